@@ -1,0 +1,31 @@
+from .base.errors import CompileError as CompileError
+from .base.errors import InputError as InputError
+from .base.memory import Uniform as Uniform
+from .base.memory import per_arm as per_arm
+from .base.memory import per_run as per_run
+from .base.memory import slots as slots
+from .primitives.elementary import exp as exp
+from .primitives.elementary import log as log
+from .primitives.numbers import any_lane as any_lane
+from .primitives.numbers import sqrt as sqrt
+from .primitives.numbers import where as where
+from .problems.bandit import Bandit as Bandit
+from .problems.bernoulli import BernoulliBandit as BernoulliBandit
+from .problems.gaussian import GaussianBandit as GaussianBandit
+from .results.bandit import BanditResult as BanditResult
+from .results.base import Result as Result
+from .rules.base import BanditRule as BanditRule
+from .rules.base import Needs as Needs
+from .rules.beta_thompson import BetaThompson as BetaThompson
+from .rules.epsilon_greedy import EpsilonGreedy as EpsilonGreedy
+from .rules.index import IndexRule as IndexRule
+from .rules.schedules import Decay as Decay
+from .rules.schedules import LinearDecay as LinearDecay
+from .rules.schedules import PowerDecay as PowerDecay
+from .rules.selection import argmax as argmax
+from .rules.selection import epsilon_greedy as epsilon_greedy
+from .rules.ucb import UCB as UCB
+from .simulation import simulate as simulate
+from .tracing import trace as trace
+
+__version__: str

@@ -1,0 +1,5 @@
+"""`python -m regretless`."""
+
+from regretless.cli.main import main
+
+main()

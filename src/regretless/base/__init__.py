@@ -1,0 +1,1 @@
+"""What rules and problems are built on: checked settings, declared tables and seeds."""

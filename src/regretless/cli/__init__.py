@@ -1,0 +1,1 @@
+"""The `regretless` command, and the experiment files and expressions that it reads."""

@@ -1,0 +1,173 @@
+"""Experiment files: TOML that says what a call of `simulate` would, and which plots to draw."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import os
+import tomllib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import regretless
+from regretless.base import checks
+from regretless.base.errors import InputError, suggestion
+from regretless.cli import catalogue, expressions
+
+if TYPE_CHECKING:
+    from regretless.results.base import Result
+
+SIMULATE_KEYS = ("steps", "episodes", "runs", "rng", "workers", "progress", "target")
+PLOT_KEYS = ("measure", "start", "log_x", "file")
+PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
+DOTS_PER_INCH = 150
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A problem, rules, the other arguments of `simulate`, and plots."""
+
+    problem: Any
+    rules: dict[str, Any]
+    options: dict[str, Any]
+    plots: dict[str, dict[str, Any]] | None = None
+    """The arguments of `plot` by file name; None for the usual plots."""
+
+    def check(self, folder: Path) -> None:
+        """Find now the faults that would otherwise show only after a long simulation."""
+        from regretless.pairing import job_for
+        from regretless.simulation import result_type
+
+        job = job_for(
+            self.problem, next(iter(self.rules.values())), *map(self.options.get, ("steps", "episodes"))
+        )
+        for name, arguments in (self.plots or {}).items():
+            with located(f"plot {name}"):
+                result_type(job).check_plot(job.length, **arguments)
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if not existing.is_dir() or not os.access(existing, os.W_OK):
+            raise InputError(
+                f"cannot write to {folder}: {existing} is not a writable folder; choose another with --out"
+            )
+
+    def run(self) -> Result:
+        """Simulate."""
+        return regretless.simulate(self.problem, self.rules, **self.options)  # type: ignore[no-any-return]
+
+    def save(self, result: Result, folder: Path) -> list[Path]:
+        """Write the tables and plots into a folder, all or none."""
+        from regretless.results import files
+
+        plots = read_plots(list(result.measures)) if self.plots is None else self.plots
+        pictures = {
+            name: functools.partial(save_plot, result, arguments) for name, arguments in plots.items()
+        }
+        heading = {"experiment.txt": lambda path: path.write_text(f"{result!r}\n", encoding="utf-8")}
+        return files.write_all(folder, {**heading, **files.csv_writers(result.frames()), **pictures})
+
+
+def save_plot(result: Result, arguments: dict[str, Any], path: Path) -> None:
+    """Draw one plot into a file. Without pyplot, no window system is touched."""
+    from matplotlib.figure import Figure
+
+    from regretless.results.plots import SIZE_INCHES
+
+    figure = Figure(figsize=SIZE_INCHES, layout="constrained")
+    result.plot(**arguments, ax=figure.add_subplot())
+    figure.savefig(path, dpi=DOTS_PER_INCH)
+
+
+def read_experiment(path: Path) -> Experiment:
+    """Read and check an experiment file."""
+    with located(str(path)):
+        try:
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError:
+            raise InputError(
+                "this is not UTF-8 text, as TOML must be; save it with the encoding UTF-8"
+            ) from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"this is not valid TOML: {error}") from None
+        require_known(table, ("problem", "rules", "plots", *SIMULATE_KEYS))
+        for key, example in (("problem", '"GaussianBandit(arms=10)"'), ("rules", '["EpsilonGreedy(0.1)"]')):
+            if key not in table:
+                raise InputError(f"{key} is missing; above any [table], add a line such as {key} = {example}")
+        with located("problem"):
+            problem = read_entry(table["problem"])
+        plots = read_plots(table["plots"]) if "plots" in table else None
+        options = {key: table[key] for key in SIMULATE_KEYS if key in table}
+        return Experiment(problem, read_rules(table["rules"]), options, plots)
+
+
+@contextlib.contextmanager
+def located(place: str) -> Iterator[None]:
+    """Say where in the input an error arose."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def require_known(table: dict[str, Any], keys: Iterable[str]) -> None:
+    """Refuse a key that would otherwise be ignored."""
+    for key in table:
+        if key not in keys:
+            hint = "did you mean 'rng'?" if key == "seed" else suggestion(key, keys)
+            raise InputError(f"unknown key {key!r}; {hint}")
+
+
+def as_list(entries: Any) -> list[Any]:
+    """Let one entry stand for a list of one."""
+    return entries if isinstance(entries, list) else [entries]
+
+
+def read_entry(entry: Any) -> Any:
+    """Build a rule, problem or schedule from an expression, or from a table with a `type`."""
+    if isinstance(entry, str):
+        return expressions.parse(entry)
+    if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
+        raise InputError(
+            f'expected "Name(settings)", or a table with type = "Name", got {checks.shown(entry)}'
+        )
+    for key in entry.keys() & SIMULATE_KEYS:
+        if key not in inspect.signature(catalogue.look_up(entry["type"])).parameters:
+            raise InputError(f"{key} belongs to the whole experiment; move it above the first [table]")
+    settings = {key: read_setting(value) for key, value in entry.items() if key != "type"}
+    return catalogue.build(entry["type"], [], settings)
+
+
+def read_setting(value: Any) -> Any:
+    """Build the schedules and ranges within a setting."""
+    return read_entry(value) if isinstance(value, dict) else value
+
+
+def read_rules(entries: Any) -> dict[str, Any]:
+    """Build the rules and their labels."""
+    from regretless.pairing import labelled
+
+    labels, rules = [], []
+    for number, entry in enumerate(as_list(entries), 1):
+        with located(f"rule {number}"):
+            labels.append(entry.pop("label", None) if isinstance(entry, dict) else None)
+            rules.append(read_entry(entry))
+    labels = [own if label is None else label for label, own in zip(labels, labelled(rules), strict=True)]
+    return dict(zip(checks.distinct_names("label", labels), rules, strict=True))
+
+
+def read_plots(entries: Any) -> dict[str, dict[str, Any]]:
+    """Return each plot's arguments by file name."""
+    plots: dict[str, dict[str, Any]] = {}
+    for number, entry in enumerate(as_list(entries), 1):
+        with located(f"plot {number}"):
+            arguments = dict(entry) if isinstance(entry, dict) else {"measure": entry}
+            require_known(arguments, PLOT_KEYS)
+            name = str(arguments.pop("file", f"{arguments.get('measure', 'reward')}.png"))
+            if Path(name).name != name or Path(name).suffix not in PICTURE_SUFFIXES:
+                raise InputError(f"file must be a plain name that ends in .png, .pdf or .svg, got {name!r}")
+            if name in plots:
+                raise InputError(f'{name} is drawn twice; give this plot its own name with file = "..."')
+            plots[name] = arguments
+    return plots

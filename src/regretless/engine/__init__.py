@@ -1,0 +1,1 @@
+"""The run loops, recording, threads and the compile cache. Input reaches them already checked."""

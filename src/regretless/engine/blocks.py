@@ -1,0 +1,136 @@
+"""The unit of work: a block of consecutive runs of one rule on one problem."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from regretless.base.seeds import Seeder
+from regretless.engine.curves import Curves, Quantity
+from regretless.engine.pulse import Pulse
+from regretless.engine.sheets import Sheet, Tally, place_of
+from regretless.primitives.tables import GROUP
+from regretless.rules.base import Rule
+
+Target: TypeAlias = Literal["lanes", "scalar", "python"]
+WIDTHS: dict[Target, int] = {"lanes": GROUP, "scalar": 1, "python": 1}
+
+
+@dataclass(frozen=True)
+class Job(ABC):
+    """What to simulate. It is small and can be pickled; `game` makes the tables."""
+
+    problem: Any
+    rule: Rule
+    length: int
+    """Steps or episodes a run."""
+
+    quantities: ClassVar[tuple[Quantity, ...]]
+    outcomes: ClassVar[tuple[str, ...]]
+    """What `conclude` records after the quantities' totals."""
+
+    @abstractmethod
+    def game(self, width: int) -> Any:
+        """Make the record whose `live` plays `width` runs, and whose `conclude` records their end."""
+
+    @abstractmethod
+    def stretch(self) -> int:
+        """Return how many steps or episodes the game notes before it digests them."""
+
+    @abstractmethod
+    def table_rows(self) -> int:
+        """Count the learned values that `conclude` records."""
+
+    @abstractmethod
+    def cells(self) -> int:
+        """Count the table cells of one run."""
+
+    @abstractmethod
+    def work(self) -> float:
+        """Guess the cost of one run, in steps of a 10-armed bandit."""
+
+    def best_target(self) -> Target:
+        """Return the fastest target that this job can use, given enough runs."""
+        return "lanes"
+
+
+class Span(NamedTuple):
+    """Which runs a block has, and for how many of them it keeps the totals and the tables."""
+
+    first_run: int
+    runs: int
+    kept_totals: int = 0
+    kept_tables: int = 0
+
+
+class Recording(NamedTuple):
+    """What some runs of a job produced."""
+
+    curves: Tally
+    totals: Tally
+    tables: Tally
+
+    def absorb(self, later: Recording) -> None:
+        """Add the runs that follow."""
+        for mine, theirs in zip(self, later, strict=True):
+            mine.absorb(theirs)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Everything that a kernel touches."""
+
+    game: Any
+    seeder: Seeder
+    first_run: int
+    runs: int
+    width: int
+    curves: Curves
+    totals: Sheet
+    tables: Sheet
+    pulse: Pulse
+
+    @classmethod
+    def allocate(cls, job: Job, seed: int, span: Span, width: int, pulse: Pulse) -> Block:
+        """Make the tables and sheets for a span of runs."""
+        return cls(
+            job.game(width),
+            Seeder.allocate(seed, width),
+            span.first_run,
+            span.runs,
+            width,
+            Curves.allocate(job.quantities, job.length, job.stretch(), span.runs, width),
+            Sheet.allocate(len(job.quantities) + len(job.outcomes), span.runs, width, span.kept_totals),
+            Sheet.allocate(job.table_rows(), span.runs, width, span.kept_tables),
+            pulse,
+        )
+
+
+def run_block(block: Block) -> None:
+    """Play and record every run of a block, unless told to stop. This is the kernel."""
+    for run in range(0, block.runs, block.width):
+        place = place_of(run, block.width, block.runs)
+        streams = block.seeder.start(block.first_run + run)
+        if not block.game.live(streams, block.curves, place, block.pulse):
+            return
+        block.curves.record_totals(block.totals, place)
+        block.game.conclude(streams.rule, block.totals, block.tables, place)
+
+
+def record(
+    job: Job, seed: int, span: Span, width: int, kernel: Callable[[Block], None], pulse: Pulse
+) -> Recording:
+    """Run a span with `run_block` or its compiled form, and return what it recorded."""
+    block = Block.allocate(job, seed, span, width, pulse)
+    # Plain Python must meet infinities and NaNs as quietly as compiled code does.
+    with np.errstate(all="ignore"):
+        kernel(block)
+        return Recording(
+            block.curves.sheet.collect(span.runs),
+            block.totals.collect(span.runs, span.kept_totals),
+            block.tables.collect(span.runs, span.kept_tables),
+        )

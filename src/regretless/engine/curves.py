@@ -1,0 +1,102 @@
+"""Learning curves: values of single steps or episodes, gathered into points and totals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from regretless.engine.sheets import Place, Sheet
+from regretless.primitives import Number, Table
+
+MOST_POINTS = 10_000
+NOT_DRAWN = -1
+
+
+class Quantity(NamedTuple):
+    """Something that each step or episode yields, and the names of the curves drawn from it."""
+
+    name: str
+    recent: str = ""
+    """The curve of its mean over each point's steps."""
+    so_far: str = ""
+    """The curve of its total up to each point."""
+
+
+def curve_names(quantities: Sequence[Quantity]) -> list[str]:
+    """Name the curves in the order of their rows."""
+    return [name for quantity in quantities for name in quantity[1:] if name]
+
+
+def point_ends(length: int) -> np.typing.NDArray[np.int64]:
+    """Return the last step or episode of each point on a curve."""
+    span = -(-length // MOST_POINTS)
+    return np.minimum(np.arange(span, length + span, span), length)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Takes values a stretch at a time, in a loop tight enough to keep its sums in registers."""
+
+    waiting: Table
+    """`stretch` values of each quantity."""
+    stretch: int
+    ends: Table
+    first_rows: Table
+    """For each quantity, where its two curves start in the sheet."""
+    partial: Table
+    total: Table
+    sheet: Sheet
+
+    @classmethod
+    def allocate(
+        cls, quantities: Sequence[Quantity], length: int, stretch: int, runs: int, width: int
+    ) -> Curves:
+        """Prepare to record a block of runs of this length."""
+        ends, names = point_ends(length), curve_names(quantities)
+        first_rows = [
+            names.index(name) * len(ends) if name else NOT_DRAWN for q in quantities for name in q[1:]
+        ]
+        waiting, partial, total = (
+            Table.zeros((len(quantities) * size,), float, "by_index", width) for size in (stretch, 1, 1)
+        )
+        sheet = Sheet.allocate(len(names) * len(ends), runs, width)
+        return cls(
+            waiting,
+            stretch,
+            Table.constant(ends, np.int64),
+            Table.constant(first_rows, np.int64),
+            partial,
+            total,
+            sheet,
+        )
+
+    def note(self, quantity: int, slot: Number, value: Number) -> None:
+        """Hold a value until its stretch is digested."""
+        self.waiting[quantity * self.stretch + slot] = value
+
+    def digest(self, done: int, count: int, place: Place) -> None:
+        """Record the `count` waiting values that follow the first `done` of the run."""
+        for quantity in range(len(self.total)):
+            recent_row, so_far_row = self.first_rows[2 * quantity], self.first_rows[2 * quantity + 1]
+            partial = self.partial[quantity]
+            total = self.total[quantity] if done > 0 else 0.0
+            point = done // self.ends[0]
+            for slot in range(count):
+                partial += self.waiting[quantity * self.stretch + slot]
+                if done + slot + 1 == self.ends[point]:
+                    total += partial
+                    if recent_row != NOT_DRAWN:
+                        self.sheet.add(recent_row + point, partial, place)
+                    if so_far_row != NOT_DRAWN:
+                        self.sheet.add(so_far_row + point, total, place)
+                    partial = 0.0
+                    point += 1
+            self.partial[quantity], self.total[quantity] = partial, total
+
+    def record_totals(self, sheet: Sheet, place: Place) -> None:
+        """Record each quantity's total over the whole run."""
+        for quantity in range(len(self.total)):
+            sheet.add_and_keep(quantity, self.total[quantity], place)

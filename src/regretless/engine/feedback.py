@@ -1,0 +1,48 @@
+"""When a simulated bandit's rewards reach the rule."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regretless.engine.learner import Learner
+from regretless.primitives import Number, Table
+from regretless.primitives.tables import increment
+
+
+@dataclass(frozen=True)
+class Immediate:
+    """Each reward is learned before the next step."""
+
+    def deliver(self, learner: Learner, step: int, arm: Number, reward: Number) -> None:
+        """Hand over this step's reward."""
+        learner.learn(step, arm, reward)
+
+
+@dataclass(frozen=True)
+class Late:
+    """A reward is known `delay` steps later, and known rewards are handed over every `batch` steps."""
+
+    delay: int
+    batch: int
+    arms: Table
+    rewards: Table
+
+    @classmethod
+    def allocate(cls, delay: int, batch: int, steps: int, width: int) -> Late:
+        """Make room for every reward that can be pending at once."""
+        shape = (min(delay + batch, steps),)
+        return cls(
+            delay, batch, *(Table.zeros(shape, dtype, "by_index", width) for dtype in (np.int64, float))
+        )
+
+    def deliver(self, learner: Learner, step: int, arm: Number, reward: Number) -> None:
+        """Hold this step's reward, and hand over those that are due."""
+        slot = step % len(self.arms)
+        self.arms[slot], self.rewards[slot] = arm, reward
+        if step % self.batch == 0:
+            for due in range(max(step - self.batch - self.delay, 0) + 1, step - self.delay + 1):
+                slot = due % len(self.arms)
+                increment(learner.observed, self.arms[slot])
+                learner.learn(step, self.arms[slot], self.rewards[slot])

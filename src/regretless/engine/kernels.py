@@ -1,0 +1,148 @@
+"""Compiled kernels: found in memory, else on disk, else made by Numba.
+
+The disk holds plain object files, so a process that finds its kernels there never imports Numba.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import os
+import pickle
+import sys
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+import platformdirs
+
+from regretless import primitives
+from regretless.base.errors import CompileError
+from regretless.primitives.fingerprint import fingerprint
+from regretless.primitives.forms import ENTRY, Form, classes_in, flatten
+
+# Any process has these. Other outside symbols exist only once Numba is loaded.
+C_LIBRARY = frozenset({"memset", "memcpy", "memmove"})
+
+statistics: Counter[str] = Counter()
+"""How many kernels this process has "compiled" and "loaded" from disk."""
+
+
+class Kernel:
+    """Machine code for one function and one form of argument. It runs without the GIL."""
+
+    def __init__(self, object_file: bytes) -> None:
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
+        self._engine.finalize_object()
+        self._entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(
+            self._engine.get_function_address(ENTRY)
+        )
+
+    def __call__(self, argument: Any) -> None:
+        """Run on an argument of the form that this kernel was compiled for."""
+        words = [0]
+        flatten(argument, words)
+        packed = np.array(words, np.int64)
+        if length := self._entry(packed.ctypes.data):
+            # The kernel's own constant data, as Numba pickled it.
+            exception, arguments, *_ = pickle.loads(ctypes.string_at(int(packed[0]), length))
+            raise exception(*arguments or ())
+
+
+_kernels: dict[str, Kernel | str] = {}
+_lock = threading.RLock()
+
+
+def kernel_for(function: Callable[[Any], None], example: Any) -> Kernel:
+    """Return the kernel that runs `function` on arguments shaped like the example."""
+    form = flatten(example, [])
+    identity = f"{environment()} {fingerprint(function, classes_in(form))} {form}"  # type: ignore[arg-type]
+    key = hashlib.sha256(identity.encode()).hexdigest()[:40]
+    with _lock:
+        if key not in _kernels:
+            found = read_cached(key) or compile_and_cache(function, form, key)
+            _kernels[key] = found[1:].decode() if found.startswith(b"!") else Kernel(found)
+    if isinstance(kernel := _kernels[key], str):
+        raise CompileError(kernel)
+    return kernel
+
+
+def compile_and_cache(function: Any, form: Form, key: str) -> bytes:
+    """Return an object file, or "!" and the reason that there can be none."""
+    from regretless.primitives import cpu
+
+    statistics["compiled"] += 1
+    try:
+        found, needed = cpu.compile_kernel(function, form, target_machine())
+    except cpu.UnsupportedError as error:
+        found, needed = f"!{error}".encode(), []
+    if C_LIBRARY.issuperset(needed):
+        write_cached(key, found)
+    return found
+
+
+def cache_folder() -> Path:
+    """Return where kernels are kept: $REGRETLESS_CACHE, or the user's cache folder."""
+    return Path(os.environ.get("REGRETLESS_CACHE") or platformdirs.user_cache_dir("regretless"))
+
+
+def read_cached(key: str) -> bytes | None:
+    """Return a cached entry, unless it is missing or damaged."""
+    try:
+        stored = (cache_folder() / key).read_bytes()
+    except OSError:
+        return None
+    if hashlib.sha256(stored[32:]).digest() != stored[:32]:
+        return None
+    statistics["loaded"] += 1
+    return stored[32:]
+
+
+def write_cached(key: str, entry: bytes) -> None:
+    """Store an entry behind its checksum. With no writable folder, the next process compiles again."""
+    folder = cache_folder()
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
+            draft.write(hashlib.sha256(entry).digest() + entry)
+        Path(draft.name).replace(folder / key)
+
+
+@functools.cache
+def processor() -> tuple[str, str]:
+    """Return the processor's name and features, or those that Numba's variables ask for."""
+    name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
+    if features is None:
+        features = "" if name else llvm.get_host_cpu_features().flatten()
+    return name or llvm.get_host_cpu_name(), features
+
+
+def target_machine() -> Any:
+    """Describe this processor to LLVM."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    name, features = processor()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    relocation = "static" if target.name.startswith("x86") else "default"  # as Numba has it
+    return target.create_target_machine(name, features, opt=2, reloc=relocation, jit=True)
+
+
+@functools.cache
+def environment() -> str:
+    """Digest what shapes machine code besides the kernel's own source."""
+    numba: Any = find_spec("numba")
+    sources = [Path(numba.origin).with_name("_version.py"), Path(__file__)]
+    sources += sorted(Path(primitives.__file__).parent.rglob("*.py"))
+    versions = (
+        f"{sys.version} {np.__version__} {llvm.llvm_version_info} {llvm.get_process_triple()} {processor()}"
+    )
+    return hashlib.sha256(b"".join([versions.encode(), *map(Path.read_bytes, sources)])).hexdigest()

@@ -1,0 +1,83 @@
+"""A bandit rule with its memory and the counts that the engine keeps for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from regretless.base.errors import InputError
+from regretless.base.memory import Declared, per_arm
+from regretless.base.storage import Storage
+from regretless.primitives import Memory, Number, Stream, Table
+from regretless.primitives.records import at_time, tables_of
+from regretless.primitives.tables import increment
+from regretless.rules.base import BanditRule
+from regretless.rules.selection import argmax
+from regretless.rules.turn import Turn
+
+COUNTS = ("pulls", "observed")
+
+
+def all_tables(rule: BanditRule, *, late: bool) -> dict[str, Declared]:
+    """Declare a rule's tables and the engine's. Unless rewards come late, one table holds both counts."""
+    declared = rule.tables()
+    for name in declared.keys() & COUNTS:
+        raise InputError(
+            f"{type(rule).__name__} declares the table {name!r}, which the engine keeps; rename it"
+        )
+    return declared | dict.fromkeys(COUNTS if late else COUNTS[:1], per_arm(dtype=int))
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Calls a lowered rule's methods, with its schedules set to the right time."""
+
+    rule: BanditRule
+    storage: Storage
+    pulls: Table
+    observed: Table
+
+    @classmethod
+    def allocate(cls, rule: BanditRule, arms: int, width: int, *, late: bool) -> Learner:
+        """Make the tables of `width` runs."""
+        storage = Storage.allocate(
+            all_tables(rule, late=late), width, checked=not rule.is_built_in(), actions=arms
+        )
+        tables = tables_of(storage.memory)
+        pulls, observed = tables["pulls"], tables.get("observed", tables["pulls"])
+        memory = Memory(**tables | {"pulls": pulls.read_only(), "observed": observed.read_only()})
+        return cls(rule.lowered(), replace(storage, memory=memory), pulls, observed)
+
+    def decide(self, turn: Turn, rng: Stream) -> Number:
+        """Choose an arm and note the pull."""
+        rule, memory = at_time(self.rule, turn.step), self.storage.memory
+        arm = rule.choose(memory, turn, rng)
+        increment(self.pulls, arm)
+        rule.chose(memory, arm, turn)
+        return arm
+
+    def learn(self, step: int, arm: Number, reward: Number) -> None:
+        """Pass on a reward that is already counted as observed."""
+        at_time(self.rule, step).learn(self.storage.memory, arm, reward)
+
+    def estimates(self, step: int) -> list[float]:
+        """Return the rule's estimate of each arm's mean, in plain Python."""
+        rule = at_time(self.rule, step)
+        return [rule.estimate(self.storage.memory, arm) for arm in range(len(self.pulls))]
+
+    def recommend(self, turn: Turn, rng: Stream) -> Number:
+        """Return the arm that the rule would name as best."""
+        return argmax(Merits(at_time(self.rule, turn.step), self.storage.memory), turn, rng)
+
+
+@dataclass(frozen=True)
+class Merits:
+    """A rule's merits as scores."""
+
+    rule: BanditRule
+    memory: Memory
+
+    def __len__(self) -> int:
+        return len(self.memory.pulls)
+
+    def __getitem__(self, arm: int) -> Number:
+        return self.rule.merit(self.memory, arm)

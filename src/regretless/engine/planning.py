@@ -1,0 +1,95 @@
+"""Decides how a job runs: on which target, in which blocks, and whether it fits in memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from regretless.base.errors import CompileError, InputError
+from regretless.engine.blocks import WIDTHS, Block, Job, Recording, Span, Target, record, run_block
+from regretless.engine.curves import MOST_POINTS, curve_names
+from regretless.engine.pulse import Pulse
+from regretless.engine.sheets import round_up
+from regretless.primitives.tables import GROUP
+
+FEWEST_RUNS_ON_LANES = 4
+MOST_CELLS_ON_LANES = 2**20
+"""Cells a run: with more, a thread's tables would pass 256 MB."""
+KEPT_VALUES = 2**22
+"""How many totals, and how many learned values, of single runs a call keeps."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A job with its target and its kernel."""
+
+    job: Job
+    target: Target
+    kernel: Callable[[Block], None]
+    why_not_lanes: str = ""
+
+    def run(self, seed: int, span: Span, pulse: Pulse) -> Recording:
+        """Run one block."""
+        return record(self.job, seed, span, WIDTHS[self.target], self.kernel, pulse)
+
+
+def preferred_target(job: Job, runs: int) -> Target:
+    """Return the fastest target for this many runs, supposing that the code can run on lanes."""
+    best = job.best_target()
+    too_few_or_large = runs < FEWEST_RUNS_ON_LANES or job.cells() > MOST_CELLS_ON_LANES
+    return "scalar" if best == "lanes" and too_few_or_large else best
+
+
+def plan(job: Job, runs: int, target: Target | None) -> Plan:
+    """Compile a job for the given target, or else for the fastest that can take it."""
+    chosen = target or preferred_target(job, runs)
+    if chosen == "python":
+        return Plan(job, chosen, run_block)
+    from regretless.engine.kernels import kernel_for
+
+    example = Block.allocate(job, 0, Span(0, 1), WIDTHS[chosen], Pulse())
+    try:
+        return Plan(job, chosen, kernel_for(run_block, example))
+    except CompileError as error:
+        if chosen == "lanes" and target is None:
+            return Plan(job, "scalar", plan(job, runs, "scalar").kernel, str(error))
+        raise CompileError(
+            f"{type(job.rule).__name__} on {type(job.problem).__name__} cannot be compiled "
+            f'for the {chosen} target: {error}. Change that code, or run it slowly with target="python"'
+        ) from None
+
+
+def spans(job: Job, runs: int, jobs_in_call: int) -> Iterator[Span]:
+    """Cut the runs into blocks. Their sizes, and so the order of all sums, depend on this job alone."""
+    # More blocks share out more evenly, and each costs as much as about 2^17 steps to set up.
+    blocks = 2 ** round(math.log2(max(runs * job.work() / 2**18, 1)) / 2)
+    unit = 1 if preferred_target(job, runs) == "scalar" else GROUP
+    size = round_up(-(-runs // blocks), unit)
+    rows = (len(job.quantities) + len(job.outcomes), job.table_rows())
+    kept = [max(KEPT_VALUES // (jobs_in_call * count), 1) for count in rows]
+    for first in range(0, runs, size):
+        count = min(size, runs - first)
+        yield Span(first, count, *(min(max(most - first, 0), count) for most in kept))
+
+
+def require_room(jobs: list[Job], runs: int, workers: int, target: Any) -> None:
+    """Refuse, before anything is allocated, a call that this machine's memory cannot hold."""
+
+    def rows(job: Job) -> int:
+        return job.table_rows() + len(curve_names(job.quantities)) * min(job.length, MOST_POINTS)
+
+    def working_cells(job: Job) -> int:
+        on_lanes = (target or preferred_target(job, runs)) == "lanes"
+        return job.cells() * (GROUP if on_lanes else 1) + rows(job) * 16
+
+    needed = 8 * (min(workers, runs * len(jobs)) * max(map(working_cells, jobs)) + 3 * sum(map(rows, jobs)))
+    if needed > 2**28:
+        import psutil
+
+        if needed > (available := psutil.virtual_memory().available):
+            raise InputError(
+                f"{len(jobs)} rule(s) on {jobs[0].problem} need about {needed / 1e9:,.1f} GB, and "
+                f"{available / 1e9:,.1f} GB of memory is free; use a smaller problem, or fewer rules"
+            )

@@ -1,0 +1,123 @@
+"""Recording: the mean and variance, over runs, of each row of a sheet.
+
+Runs are summed in groups of a fixed size by a fixed tree, groups in order within a block, and blocks
+in order. So the bits of a result depend on neither the lane width nor the threads.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regretless.primitives import Number, Table
+from regretless.primitives.tables import GROUP, group_moments, put_lanes
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the runs now on the lanes stand in their block."""
+
+    run: int
+    """The first of them, counted from the start of the block."""
+    width: int
+    group_size: int
+    """The number of runs in their group if they are its last, and otherwise 0."""
+
+
+def place_of(run: int, width: int, runs: int) -> Place:
+    """Place `width` consecutive runs in a block of `runs`."""
+    group_start = run - run % GROUP
+    group_size = min(GROUP, runs - group_start)
+    return Place(run, width, group_size if run + width >= group_start + group_size else 0)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One block's sums, and the values of its first `kept_runs` runs."""
+
+    stage: Table
+    """Holds each row's values until their group is complete."""
+    stage_stride: int
+    sums: Table
+    """For each row: the first run's value, and the sums of the deviations from it and of their squares."""
+    kept: Table
+    kept_runs: int
+
+    @classmethod
+    def allocate(cls, rows: int, runs: int, width: int, kept_runs: int = 0) -> Sheet:
+        """Make a sheet for a block of runs."""
+        group = round_up(min(runs, GROUP), width)
+        stride = 0 if group == width else group
+        padded = round_up(kept_runs, width)
+        return cls(
+            Table.zeros((rows * stride + GROUP,)),
+            stride,
+            Table.zeros((3 * rows,)),
+            Table.zeros((rows * padded,)),
+            padded,
+        )
+
+    def add(self, row: int, value: Number, place: Place) -> None:
+        """Count each lane's value toward a row's sums."""
+        staged = row * self.stage_stride
+        put_lanes(self.stage, staged + (place.run & (GROUP - 1)), value)
+        if place.group_size > 0:
+            # Deviations from an actual value keep their variance, however large the mean.
+            if place.run < GROUP:
+                self.sums[3 * row] = self.stage[staged]
+            total, squares = group_moments(self.stage, staged, place.group_size, self.sums[3 * row])
+            self.sums[3 * row + 1] += total
+            self.sums[3 * row + 2] += squares
+
+    def add_and_keep(self, row: int, value: Number, place: Place) -> None:
+        """Count each lane's value, and keep it if there is room."""
+        self.add(row, value, place)
+        if place.run < self.kept_runs:
+            put_lanes(self.kept, row * self.kept_runs + place.run, value)
+
+    def collect(self, runs: int, kept_runs: int = 0) -> Tally:
+        """Return what a finished block recorded."""
+        origin, total, squares = self.sums.cells.reshape(-1, 3).T
+        shift = total / runs
+        kept = self.kept.cells.reshape(len(origin), self.kept_runs)[:, :kept_runs]
+        return Tally(
+            runs, origin + shift, np.maximum(squares - total * shift, 0), [kept] if kept_runs else []
+        )
+
+
+@dataclass
+class Tally:
+    """The moments of each row over some runs, and the values of the first of those runs."""
+
+    runs: int
+    mean: NDArray[np.float64]
+    squares: NDArray[np.float64]
+    """The sum of squared deviations from the mean."""
+    kept_blocks: list[NDArray[np.float64]]
+
+    def absorb(self, later: Tally) -> None:
+        """Add the runs that follow (Chan, Golub and LeVeque, 1983)."""
+        runs, gap = self.runs + later.runs, later.mean - self.mean
+        self.mean += gap * (later.runs / runs)
+        self.squares += later.squares + gap * gap * (self.runs * later.runs / runs)
+        self.runs = runs
+        self.kept_blocks += later.kept_blocks
+
+    @property
+    def standard_error(self) -> NDArray[np.float64]:
+        """The standard error of each mean; NaN for a single run."""
+        return np.sqrt(self.squares / (self.runs * (self.runs - 1.0) or np.nan))
+
+    @property
+    def kept(self) -> NDArray[np.float64]:
+        """The kept values, with a column for each run."""
+        if len(self.kept_blocks) != 1:
+            self.kept_blocks = [np.hstack([np.empty((len(self.mean), 0)), *self.kept_blocks])]
+        return self.kept_blocks[0]
+
+
+def round_up(count: int, multiple: int) -> int:
+    """Return the least multiple that is no smaller than count."""
+    return -(-count // multiple) * multiple

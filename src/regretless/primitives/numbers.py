@@ -1,0 +1,56 @@
+"""Operations on numbers, as plain Python means them."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Number: TypeAlias = Any
+"""A bool, int or float of one run; on lanes, one for each of several runs."""
+
+
+def where(condition: Number, if_true: Number, if_false: Number) -> Number:
+    """Choose between two values without branching, so that each run can choose differently."""
+    return if_true if condition else if_false
+
+
+def any_lane(condition: Number) -> bool:
+    """Tell whether the condition holds in any of the runs that advance together.
+
+    Use it to skip work that no run needs. The guarded code must leave the other runs as they were.
+    """
+    return bool(condition)
+
+
+def sqrt(x: Number) -> Number:
+    """Return the square root, or NaN for a negative number."""
+    return np.sqrt(x)
+
+
+def single(x: Number) -> Number:
+    """Round to a 32-bit float. Arithmetic stays in 32 bits only among such numbers."""
+    return np.float32(x)
+
+
+def word(x: Number) -> Number:
+    """Keep the low 32 bits. Apply it to any sum or left shift of words, which lanes wrap at once."""
+    return int(x) & 0xFFFFFFFF
+
+
+def bits_of_float(x: Number) -> Number:
+    """Read a 64-bit float's bits as a signed integer."""
+    return int(np.float64(x).view(np.int64))
+
+
+def float_from_bits(bits: Number) -> Number:
+    """Read a signed integer's bits as a 64-bit float."""
+    return np.int64(bits).view(np.float64)
+
+
+def bits_of_single(x: Number) -> Number:
+    """Read a 32-bit float's bits as a word."""
+    return int(np.float32(x).view(np.uint32))
+
+
+def single_from_bits(bits: Number) -> Number:
+    """Read a word's bits as a 32-bit float."""
+    return np.uint32(bits).view(np.float32)

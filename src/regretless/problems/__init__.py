@@ -1,0 +1,1 @@
+"""Problems for rules to learn."""

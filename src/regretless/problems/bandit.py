@@ -1,0 +1,127 @@
+"""The protocol that every bandit problem follows."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import TYPE_CHECKING, Annotated, Any
+
+from regretless.base import checks
+from regretless.base.errors import InputError
+from regretless.base.memory import Declared, per_arm, per_run
+from regretless.base.seeds import Seed
+from regretless.base.settings import Count, Kind, Reals, Settings, Whole
+from regretless.primitives import Memory, Number, Stream
+from regretless.primitives.records import with_fields
+from regretless.problems.drawn import DrawnBandit
+
+MOST_ARMS = 10**7
+
+
+class Names(Kind):
+    """Distinct names, or None."""
+
+    def checked(self, name: str, value: Any) -> Any:
+        return None if value is None else checks.distinct_names(name, value)
+
+
+@dataclass(frozen=True)
+class Bandit(Settings, ABC):
+    """Arms that pay random rewards. Subclasses write `reward` and, to draw their means, `draw_mean`.
+
+    arms: how many there are. It may be left out if `means` or `names` tells.
+    means: each arm's true mean reward. Left out, each run draws its own.
+    names: what results call the arms.
+    delay: how many more steps pass before a pull's reward is known.
+    batch: the rule gets the rewards known so far once in this many steps.
+    """
+
+    arms: Annotated[int, Whole(1, MOST_ARMS)] | None = None
+    means: Annotated[Sequence[float], Reals()] | None = None
+    names: Annotated[Sequence[str] | None, Names()] = field(default=None, kw_only=True)
+    delay: Annotated[int, Whole(0)] = field(default=0, kw_only=True)
+    batch: Count = field(default=1, kw_only=True)
+
+    def __post_init__(self) -> None:
+        name = type(self).__name__
+        if isinstance(self.arms, list | tuple):
+            raise InputError(
+                f"{name}: arms is a count, got {checks.shown(self.arms)}; pass a list as means= or names="
+            )
+        super().__post_init__()
+        lists = {
+            key: len(value) for key, value in self.per_arm_settings().items() if isinstance(value, tuple)
+        }
+        counts = lists if self.arms is None else {"arms": self.arms, **lists}
+        if not any(counts.values()):
+            raise InputError(
+                f"{name} has no arms; give their number as arms=10, or their means as means=[0.2, 0.8]"
+            )
+        if len(set(counts.values())) > 1:
+            told = ", ".join(f"{key} says {count}" for key, count in counts.items())
+            raise InputError(
+                f"{name}: the settings disagree on the number of arms ({told}); give one value an arm"
+            )
+        if self.means is None and type(self).draw_mean is Bandit.draw_mean:
+            raise InputError(f"{name} cannot draw its own means; give them as means=[...]")
+        object.__setattr__(self, "size", max(counts.values()))
+
+    if TYPE_CHECKING:
+
+        @property
+        def size(self) -> int:
+            """The number of arms."""
+
+    @property
+    def reward_range(self) -> tuple[float, float]:
+        """The lowest and highest reward that can occur."""
+        return (-inf, inf)
+
+    @property
+    def most_steps(self) -> float:
+        """How long a run can be."""
+        return inf
+
+    def per_arm_settings(self) -> dict[str, Any]:
+        """Return the settings that, given as lists, have a value for each arm."""
+        return {"means": self.means, "names": self.names}
+
+    def lowered(self) -> Any:
+        return with_fields(super().lowered(), {"arms": self.size, "names": None})
+
+    def tables(self) -> dict[str, Declared]:
+        """Declare one run's world: each arm's true mean, and the best of them."""
+        return {"mean": per_arm(), "best": per_run(-inf)}
+
+    def start(self, world: Memory, rng: Stream) -> None:
+        """Set up one run's world."""
+        given: Any = self.means
+        for arm in range(len(world.mean)):
+            world.mean[arm] = given[arm] if len(given) > 0 else self.draw_mean(rng)
+            world.best = max(world.best, world.mean[arm])
+
+    def draw_mean(self, rng: Stream) -> Number:
+        """Draw one arm's true mean, for a problem that was given none."""
+        return 0.0
+
+    def advance(self, world: Memory, step: int, rng: Stream) -> None:
+        """Change the means, and the best of them, before a step. By default they stay."""
+
+    def is_best(self, world: Memory, arm: Number, mean: Number) -> Number:
+        """Tell whether an arm, which has this true mean, is optimal now."""
+        return mean == world.best
+
+    @abstractmethod
+    def reward(self, mean: Number, arm: Number, rng: Stream) -> Number:
+        """Draw the reward of an arm with this true mean."""
+
+    def draw(self, *, rng: Seed = None) -> DrawnBandit:
+        """Draw one bandit to pull by hand. With an integer seed, it is run 0 of `simulate`."""
+        return DrawnBandit(self, rng)
+
+
+def of_arm(setting: Any, arm: Number) -> Number:
+    """Read a lowered setting that holds one value for all arms, or one for each."""
+    return setting[0] if len(setting) == 1 else setting[arm]

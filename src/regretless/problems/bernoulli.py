@@ -1,0 +1,34 @@
+"""Arms that pay 1 or 0."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from regretless.base.settings import Reals
+from regretless.primitives import Number, Stream
+from regretless.problems.bandit import Bandit
+
+
+@dataclass(frozen=True)
+class BernoulliBandit(Bandit):
+    """Each arm is a coin that pays 1 with its own chance, and otherwise 0.
+
+    arms: how many there are, if each run is to draw their chances uniformly from 0 to 1.
+    means: the same chances for every run.
+    names: what results call the arms.
+
+    >>> BernoulliBandit(means=[0, 1], names=["never", "always"]).draw().pull("always")
+    1.0
+    """
+
+    means: Annotated[Sequence[float], Reals(0, 1)] | None = None
+
+    @property
+    def reward_range(self) -> tuple[float, float]:
+        return (0.0, 1.0)
+
+    def draw_mean(self, rng: Stream) -> Number:
+        return rng.uniform()
+
+    def reward(self, mean: Number, arm: Number, rng: Stream) -> Number:
+        return float(rng.chance(mean))

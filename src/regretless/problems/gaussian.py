@@ -1,0 +1,36 @@
+"""Arms with normally distributed rewards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from regretless.base.settings import Reals
+from regretless.primitives import Number, Stream
+from regretless.problems.bandit import Bandit, of_arm
+
+
+@dataclass(frozen=True)
+class GaussianBandit(Bandit):
+    """Each arm pays its mean plus normal noise. `GaussianBandit(arms=10)` is the 10-armed testbed.
+
+    arms: how many there are, if each run is to draw their means from N(0, 1).
+    means: the same true means for every run.
+    sd: the standard deviation of rewards, one for all arms or one for each.
+    names: what results call the arms.
+
+    >>> GaussianBandit(means=[1, 2], sd=0).draw().pull(1)
+    2.0
+
+    Sutton and Barto (2018), Reinforcement Learning: An Introduction, section 2.3.
+    """
+
+    sd: Annotated[float | Sequence[float], Reals(0, or_one=True)] = 1.0
+
+    def per_arm_settings(self) -> dict[str, Any]:
+        return {**super().per_arm_settings(), "sd": self.sd}
+
+    def draw_mean(self, rng: Stream) -> Number:
+        return rng.normal()
+
+    def reward(self, mean: Number, arm: Number, rng: Stream) -> Number:
+        return mean + of_arm(self.sd, arm) * rng.normal()

@@ -1,0 +1,1 @@
+"""What `simulate` returns, and how it is drawn and saved."""

@@ -1,0 +1,73 @@
+"""The result of a bandit experiment."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from regretless.engine.bandit_game import ARM_FACTS
+from regretless.results.base import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+class BanditResult(Result):
+    """Reward, share of optimal pulls and regret, by step and in all, and what became of each arm."""
+
+    unit = "step"
+    measures = ("reward", "optimal", "regret")
+    summed = ("regret",)
+    other_plots: ClassVar = {"pulls": "Pulls", "estimate": "Final estimate"}
+    axis_labels: ClassVar = {
+        "reward": "Mean reward",
+        "optimal": "Share of pulls on the best arm",
+        "regret": "Total regret",
+        "average_reward": "Average reward so far",
+        "average_mean": "Average true mean of the arms pulled",
+    }
+
+    def arms(self, run: int | None = None) -> pd.DataFrame:
+        """Return each arm's true `mean`, `pulls` and final `estimate`, averaged over runs or in one run."""
+        import pandas as pd
+
+        size, rules = self.problem.size, len(self._entries)
+        facts = np.concatenate([self._tables(label, run) for label in self._entries]).reshape(
+            -1, len(ARM_FACTS)
+        )
+        columns: dict[str, Any] = {
+            "rule": self._labels_repeated(size),
+            "arm": np.tile(np.arange(size), rules),
+        }
+        if self.problem.names:
+            columns["name"] = list(self.problem.names) * rules
+        return pd.DataFrame(columns | dict(zip(ARM_FACTS, facts.T, strict=True)))
+
+    def _plot_other(self, measure: str, ax: Axes | None) -> Axes:
+        from regretless.results import plots
+
+        size, drawn = self.problem.size, self.problem.means is None and self.runs > 1
+        heights = {}
+        for label, entry in self._entries.items():
+            tally = entry.recording.tables
+            facts = (tally.kept if drawn else tally.mean).reshape(size, len(ARM_FACTS), -1)
+            if drawn:  # arm numbers mean nothing across runs, but ranks do
+                facts = np.take_along_axis(facts, np.argsort(-facts[:, :1], axis=0), axis=0)
+            means, heights[label] = (
+                facts[:, ARM_FACTS.index(fact)].mean(axis=1) for fact in ("mean", measure)
+            )
+        names = range(1, size + 1) if drawn else self.problem.names or range(size)
+        return plots.draw_arms(
+            ax,
+            list(map(str, names)),
+            means,
+            heights,
+            "Arm by rank in its run" if drawn else "Arm",
+            self.other_plots[measure],
+            mark_means=measure == "estimate",
+        )
+
+    def frames(self) -> dict[str, pd.DataFrame]:
+        return {**super().frames(), "arms": self.arms()}

@@ -1,0 +1,36 @@
+"""Writes a set of files so that a failure leaves the earlier ones whole."""
+
+from __future__ import annotations
+
+import functools
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+Writer: TypeAlias = Callable[[Path], object]
+
+FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
+
+
+def write_all(folder: Path, writers: Mapping[str, Writer]) -> list[Path]:
+    """Write each named file beside its place, and move them in only when all are complete."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as drafts:
+        for name, write in writers.items():
+            write(Path(drafts, name))
+        return [Path(drafts, name).replace(folder / name) for name in writers]
+
+
+def csv_writers(frames: Mapping[str, pd.DataFrame]) -> dict[str, Writer]:
+    """Return a writer of NAME.csv for each frame."""
+    return {f"{name}.csv": functools.partial(write_csv, frame) for name, frame in frames.items()}
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Write a frame for spreadsheets: a byte-order mark means UTF-8, and an apostrophe means text."""
+    text = frame.select_dtypes(exclude=["number", "bool"])
+    quoted = {str(name): text[name].str.replace(FORMULA_START, "'", regex=True) for name in text}
+    frame.assign(**quoted).to_csv(path, index=False, encoding="utf-8-sig")

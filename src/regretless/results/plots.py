@@ -1,0 +1,134 @@
+"""Curves and bars in a style fit for print. These functions take arrays, and know nothing of rules."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+from numpy.typing import NDArray
+
+SIZE_INCHES = (7.0, 4.2)
+# Okabe and Ito's colours, which stay apart under every common colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("solid", "dashed", "dotted")
+Z_95 = 1.959964
+MOST_LEGEND_ENTRIES = len(COLOURS) * len(DASHES)
+MOST_BARS = 30
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """Return the given axes, or those of a new pyplot figure."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=SIZE_INCHES, layout="constrained").add_subplot()
+
+
+def as_text(label: str) -> str:
+    """Keep Matplotlib from reading a user's label as mathematics."""
+    return label.replace("$", r"\$")
+
+
+def line_style(number: int, count: int) -> dict[str, Any]:
+    """Return the colour and dashes of one line among `count`."""
+    if count > MOST_LEGEND_ENTRIES:
+        return {"color": colormaps["viridis"](number / (count - 1))}
+    return {"color": COLOURS[number % len(COLOURS)], "linestyle": DASHES[number // len(COLOURS)]}
+
+
+def finish(ax: Axes, handles: Sequence[Artist], x_label: str, y_label: str) -> Axes:
+    """Label the axes, and put the legend above them, where it hides nothing."""
+    ax.set(xlabel=x_label, ylabel=y_label)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis="y", color="0.9", linewidth=0.6)
+    ax.set_axisbelow(True)
+    if y_label.startswith("Share"):
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if len(handles) > MOST_LEGEND_ENTRIES:
+        handles = [handles[round(place)] for place in np.linspace(0, len(handles) - 1, 6)]
+    # Labels are passed apart from their handles, or one that starts with "_" would be dropped.
+    labels = [str(handle.get_label()) for handle in handles]
+    columns = max(1, min(len(labels), 95 // (max(map(len, labels)) + 8)))
+    ax.legend(
+        handles,
+        labels,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+    )
+    return ax
+
+
+def draw_curves(
+    ax: Axes | None,
+    x: NDArray[Any],
+    lines: Mapping[str, Sequence[NDArray[np.float64]]],
+    x_label: str,
+    y_label: str,
+    *,
+    log_x: bool = False,
+) -> Axes:
+    """Draw each label's means with a 95% band from their standard errors."""
+    ax = axes_or_new(ax)
+    handles = []
+    for number, (label, (mean, error)) in enumerate(lines.items()):
+        style = line_style(number, len(lines))
+        handles += ax.plot(x, mean, label=as_text(label), linewidth=1.1, marker="o" * (len(x) == 1), **style)
+        if len(lines) <= MOST_LEGEND_ENTRIES:
+            ax.fill_between(
+                x, mean - Z_95 * error, mean + Z_95 * error, color=style["color"], alpha=0.2, linewidth=0
+            )
+    ax.margins(x=0.01)
+    if log_x:
+        ax.set_xscale("log")
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    if x[-1] < 10**6:
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    return finish(ax, handles, x_label, y_label)
+
+
+def draw_arms(
+    ax: Axes | None,
+    names: Sequence[str],
+    means: NDArray[np.float64],
+    heights: Mapping[str, NDArray[np.float64]],
+    x_label: str,
+    y_label: str,
+    *,
+    mark_means: bool,
+) -> Axes:
+    """Draw a bar for each label and arm; or, for many arms, a dot against the arm's true mean."""
+    ax = axes_or_new(ax)
+    few, width, places = len(names) <= MOST_BARS, 0.8 / len(heights), np.arange(len(names))
+    handles: list[Any] = []
+    for number, (label, height) in enumerate(heights.items()):
+        colour = line_style(number, len(heights))["color"]
+        if few:
+            handles.append(
+                ax.bar(
+                    places - 0.4 + (number + 0.5) * width, height, width, color=colour, label=as_text(label)
+                )
+            )
+        else:
+            handles += ax.plot(means, height, ".", color=colour, label=as_text(label), rasterized=True)
+    if not few:
+        return finish(ax, handles, "True mean of the arm", y_label)
+    if mark_means:
+        handles.append(
+            ax.hlines(means, places - 0.45, places + 0.45, color="black", linewidth=1.2, label="true mean")
+        )
+    ticks = [
+        f"{as_text(name)}\n{mean:.{3 if len(names) <= 12 else 1}g}"
+        for name, mean in zip(names, means, strict=True)
+    ]
+    ax.set_xticks(places, ticks, fontsize="small" if len(names) <= 12 else "xx-small")
+    return finish(ax, handles, f"{x_label}, with its true mean", y_label)

@@ -1,0 +1,1 @@
+"""Learning rules, one algorithm a file."""

@@ -1,0 +1,76 @@
+"""The protocol that every rule follows."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from math import inf
+
+from regretless.base.memory import Declared, per_arm
+from regretless.base.settings import Settings
+from regretless.primitives import Memory, Number, Stream, Table, where
+from regretless.rules.turn import Turn
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a rule requires of a problem."""
+
+    reward_range: tuple[float, float] = (-inf, inf)
+    horizon: bool = False
+    """The number of steps must be known."""
+
+
+@dataclass(frozen=True)
+class Rule(Settings, ABC):
+    """A learning algorithm with its settings. It holds nothing learned: that is in the memory."""
+
+    @abstractmethod
+    def tables(self) -> dict[str, Declared]:
+        """Declare the memory's tables."""
+
+    def needs(self) -> Needs:
+        """Declare what the rule requires, so that other problems are refused."""
+        return Needs()
+
+
+@dataclass(frozen=True)
+class BanditRule(Rule):
+    """A rule that picks arms. Subclasses write `choose` and `learn`.
+
+    Beside the declared tables, the engine keeps two that a rule may read: `memory.pulls[arm]` counts an
+    arm's pulls, and `memory.observed[arm]` those whose reward has come in. Both include the pull that
+    `chose` or `learn` is being told of.
+    """
+
+    def tables(self) -> dict[str, Declared]:
+        """Declare the memory's tables: by default a value, a count and a score for each arm."""
+        return {"value": per_arm(), "count": per_arm(), "score": per_arm()}
+
+    @abstractmethod
+    def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Number:
+        """Return an arm on offer. It may be asked more than once, so it must not learn anything."""
+
+    def chances(self, memory: Memory, turn: Turn, chances: Table) -> bool:
+        """Write the probability that `choose` gives each arm, or return False if there is no formula."""
+        return False
+
+    def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
+        """Note that an arm was pulled. Its reward may come much later, so time passes here."""
+
+    @abstractmethod
+    def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
+        """Take in the reward of one pull."""
+
+    def estimate(self, memory: Memory, arm: Number) -> Number:
+        """Return the rule's estimate of an arm's mean reward."""
+        return memory.value[arm]
+
+    def merit(self, memory: Memory, arm: Number) -> Number:
+        """Score an arm for the final recommendation, which is the arm of highest merit."""
+        return where(memory.observed[arm] > 0, self.estimate(memory, arm), -inf)
+
+
+def update_average(memory: Memory, arm: Number, reward: Number) -> None:
+    """Keep `memory.value[arm]` equal to the mean of the arm's rewards."""
+    memory.value[arm] += (reward - memory.value[arm]) / memory.observed[arm]

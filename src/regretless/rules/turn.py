@@ -1,0 +1,69 @@
+"""What a rule is told when it must choose."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from regretless.primitives import Number, Stream, where
+
+
+@dataclass(frozen=True)
+class FullMenu:
+    """Every action is on offer."""
+
+    size: int
+
+    def offers(self, action: Number) -> Number:
+        """Tell whether an action may be chosen."""
+        return True
+
+    def count(self) -> Number:
+        """Count the actions on offer."""
+        return self.size
+
+    def any_action(self, rng: Stream) -> Number:
+        """Pick uniformly among the actions on offer."""
+        return rng.integer(self.size)
+
+
+@dataclass(frozen=True)
+class LimitedMenu:
+    """Some actions, at least one, are on offer."""
+
+    offered: Any
+    """1 or 0 for each action."""
+
+    def offers(self, action: Number) -> Number:
+        """Tell whether an action may be chosen."""
+        return self.offered[action] > 0
+
+    def count(self) -> Number:
+        """Count the actions on offer."""
+        total = 0
+        for action in range(len(self.offered)):
+            total += self.offers(action)
+        return total
+
+    def any_action(self, rng: Stream) -> Number:
+        """Pick uniformly among the actions on offer."""
+        to_skip, choice = rng.integer(self.count()), 0
+        for action in range(len(self.offered)):
+            choice = where(self.offers(action) & (to_skip == 0), action, choice)
+            to_skip -= self.offers(action)
+        return choice
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One decision."""
+
+    step: Number
+    """The number of this decision, from 1."""
+    horizon: int
+    """How many decisions there will be, or 0 if that is not known."""
+    menu: FullMenu | LimitedMenu
+
+    def offers(self, action: Number) -> Number:
+        """Tell whether an action may be chosen."""
+        return self.menu.offers(action)

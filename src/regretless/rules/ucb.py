@@ -1,0 +1,67 @@
+"""Upper confidence bounds."""
+
+from dataclasses import dataclass
+from math import inf
+
+from regretless.base.memory import Declared, per_arm, per_run
+from regretless.base.settings import NonNegative
+from regretless.primitives import Memory, Number, any_lane, log, sqrt, where
+from regretless.rules.base import update_average
+from regretless.rules.index import IndexRule
+from regretless.rules.schedules import Probability
+from regretless.rules.selection import Ties
+from regretless.rules.turn import Turn
+
+
+@dataclass(frozen=True)
+class UCB(IndexRule):
+    """Pull each arm once, then the arm whose mean could plausibly be highest.
+
+        index(a) = Q(a) + c·sqrt(ln t / N(a))
+
+    c: the weight of uncertainty, in reward units. None is Hoeffding's choice, the range of the rewards
+        seen so far over √2, which behaves the same at any scale.
+    epsilon: the chance of pulling any arm instead, or a schedule.
+    ties: "random", or "first" for the lowest-numbered of the best arms.
+
+    N counts pulls whose reward is still to come. Until an arm's first reward comes, its Q is the highest
+    reward seen.
+
+    >>> import regretless as rl
+    >>> rl.trace(rl.GaussianBandit(arms=3), rl.UCB(c=2, ties="first"), steps=3).arm.tolist()
+    [0, 1, 2]
+
+    Auer, Cesa-Bianchi and Fischer (2002), Finite-time Analysis of the Multiarmed Bandit Problem;
+    Sutton and Barto (2018), Reinforcement Learning: An Introduction, section 2.7.
+    """
+
+    c: NonNegative | None = None
+    epsilon: Probability = 0.0
+    ties: Ties = "random"
+
+    def tables(self) -> dict[str, Declared]:
+        return {
+            **super().tables(),
+            "width": per_arm(),  # 1/√N, stored because only the pulled arm's changes
+            "lowest": per_run(inf),
+            "highest": per_run(-inf),
+            "arms_observed": per_run(dtype=int),
+        }
+
+    def score(self, memory: Memory, turn: Turn) -> None:
+        c = max(memory.highest - memory.lowest, 0.0) * sqrt(0.5) if self.c is None else self.c
+        bonus = c * sqrt(log(turn.step))
+        for arm in range(len(memory.value)):
+            memory.score[arm] = memory.value[arm] + bonus * memory.width[arm]
+        if any_lane(memory.arms_observed < len(memory.value)):
+            hope = where(memory.arms_observed > 0, memory.highest, 0.0)
+            for arm in range(len(memory.value)):
+                memory.score[arm] += where(memory.observed[arm] == 0, hope, 0.0)
+
+    def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
+        memory.width[arm] = 1 / sqrt(memory.pulls[arm])
+
+    def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
+        memory.arms_observed += memory.observed[arm] == 1
+        memory.lowest, memory.highest = min(memory.lowest, reward), max(memory.highest, reward)
+        update_average(memory, arm, reward)

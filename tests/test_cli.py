@@ -1,0 +1,130 @@
+"""The command, experiment files and expressions."""
+
+import contextlib
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import EXAMPLES, command, python
+
+import regretless as rl
+from regretless.cli import expressions
+from regretless.cli.experiment import read_experiment
+
+GOOD = 'steps = 20\nruns = 8\nrng = 0\nproblem = "GaussianBandit(arms=3)"\nrules = ["EpsilonGreedy(0.1)"]\n'
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
+def test_the_examples_run_as_they_are(example, tmp_path):
+    done = command("run", example, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    folder = tmp_path / "results" / example.stem
+    assert pd.read_csv(folder / "summary.csv").rule.tolist() == list(read_experiment(example).rules)
+    assert next(folder.glob("*.png")).read_bytes().startswith(b"\x89PNG")
+    assert "rng=" in done.stdout
+
+
+def test_flags_say_what_python_says(tmp_path):
+    flags = ["--problem", "BernoulliBandit", "--means", "0.2,0.8", "--steps", 50, "--runs", 40, "--rng", 3]
+    done = command("compare", "EpsilonGreedy(0.1, ties=first)", "UCB", *flags, "--out", "here", cwd=tmp_path)
+    rules = [rl.EpsilonGreedy(0.1, ties="first"), rl.UCB()]
+    expected = rl.simulate(rl.BernoulliBandit(means=[0.2, 0.8]), rules, steps=50, runs=40, rng=3)
+    assert done.stdout == f"{expected!r}\n"
+    assert (tmp_path / "here" / "curves.csv").exists()
+
+
+def test_tables_say_what_python_says(tmp_path):
+    (tmp_path / "e.toml").write_bytes(
+        b'\xef\xbb\xbfproblem = {type = "GaussianBandit", means = [1, 2], sd = [1, 3]}\r\n'
+        b'[[rules]]\r\ntype = "EpsilonGreedy"\r\nlabel = "mine"\r\n'
+        b'epsilon = {type = "Decay", start = 0.25, rate = 0.5}\r\n'
+        b'initial = {type = "Uniform", low = 0, high = 1}\r\n'
+    )
+    experiment = read_experiment(tmp_path / "e.toml")
+    assert experiment.problem == rl.GaussianBandit(means=[1, 2], sd=[1, 3])
+    assert experiment.rules == {"mine": rl.EpsilonGreedy(rl.Decay(0.25, rate=0.5), initial=rl.Uniform(0, 1))}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (GOOD.replace("steps", "stpes"), "unknown key 'stpes'; did you mean 'steps'"),
+        (GOOD.replace("0.1", "1.5"), "rule 1: EpsilonGreedy: epsilon must be a number from 0 to 1, got 1.5"),
+        (GOOD.replace("0.1", "epsilom=0.1"), "did you mean 'epsilon'"),
+        (GOOD.replace("(0.1)", ""), "missing a required argument: 'epsilon'"),
+        (GOOD.replace("EpsilonGreedy", "EpsGreedy"), "did you mean 'EpsilonGreedy'"),
+        (GOOD.replace("EpsilonGreedy(0.1)", "BetaThompson"), "needs rewards from 0 to 1"),
+        (GOOD.replace("arms=3", "arms=1e12"), "arms must be a whole number from 1 to"),
+        (GOOD.replace("= 20", "= 20 20"), "not valid TOML"),
+        (GOOD + 'plots = ["regert"]', "did you mean 'regret'"),
+        (GOOD + 'plots = [{file = "../out.png"}]', "file must be a plain name"),
+        ('[problem]\ntype = "GaussianBandit"\nsteps = 3\n[[rules]]', "move it above the first"),
+        ("", "problem is missing"),
+    ],
+    ids=range(12),
+)
+def test_a_bad_file_gets_one_line_and_spares_earlier_output(text, message, tmp_path):
+    (tmp_path / "e.toml").write_text(text)
+    (tmp_path / "summary.csv").write_text("earlier")
+    done = command("run", "e.toml", "--out", ".", cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+    assert (tmp_path / "summary.csv").read_text() == "earlier"
+
+
+def test_a_missing_file_is_named(tmp_path):
+    done = command("run", "nothing.toml", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (2, "error: nothing.toml: No such file or directory\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["__import__('os').getcwd()", "UCB(c=print(1))", "simulate()", "UCB(c=2**9)", "UCB(**{})", "(" * 5000],
+)
+def test_expressions_are_never_evaluated(text):
+    with pytest.raises(rl.InputError):
+        expressions.parse(text)
+
+
+PIECES = [
+    "UCB",
+    "EpsilonGreedy",
+    "Decay",
+    "GaussianBandit",
+    "means=",
+    "c=",
+    "initial=",
+    "1e999",
+    "0.5",
+    "None",
+    *"()[],-3'* \0",
+]
+
+
+@settings(max_examples=1500, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=9).map("".join),
+    st.sampled_from(["{}", "UCB({})", "GaussianBandit({})"]),
+)
+def test_any_expression_gives_a_value_that_spells_itself_or_a_clear_error(text, frame):
+    with contextlib.suppress(rl.InputError):
+        value = expressions.parse(frame.format(text))
+        assert expressions.parse(str(value)) == value
+
+
+def test_list_shows_every_rule_with_its_settings(tmp_path):
+    assert (
+        "EpsilonGreedy(epsilon, step_size=None, initial=0, ties='random')"
+        in command("list", cwd=tmp_path).stdout
+    )
+
+
+def test_help_imports_nothing_heavy():
+    code = """
+        import sys
+        from regretless.cli.main import app
+        app(["--help"], standalone_mode=False)
+        print({"numba", "pandas", "matplotlib", "numpy"} & set(sys.modules))
+    """
+    assert python(code).endswith("set()")

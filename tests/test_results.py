@@ -1,0 +1,87 @@
+"""Tables, plots and files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import regretless as rl
+from regretless.results import files
+
+LABELS = ["=1+1", "_hidden", r"$\bad{ $", "<b>ε</b>"]
+
+
+@pytest.fixture(scope="module")
+def result():
+    bandit = rl.GaussianBandit(means=[0, 1], names=["@a", "b"])
+    return rl.simulate(bandit, dict.fromkeys(LABELS, rl.EpsilonGreedy(0.1)), steps=30, runs=50, rng=0)
+
+
+def test_the_tables_have_their_documented_shape(result):
+    assert result.summary().index.tolist() == LABELS
+    assert result.summary().columns.tolist() == [
+        "reward",
+        "reward_se",
+        "optimal",
+        "optimal_se",
+        "regret",
+        "regret_se",
+    ]
+    assert result.curves().columns[:4].tolist() == ["rule", "step", "reward", "reward_se"]
+    assert result.curves().step.tolist() == list(range(1, 31)) * 4
+    assert result.arms().columns.tolist() == ["rule", "arm", "name", "mean", "pulls", "estimate"]
+    assert result.arms().groupby("rule").pulls.sum().tolist() == pytest.approx([30] * 4)
+
+
+def test_default_labels_spell_the_rule_and_stay_distinct():
+    rules = [rl.UCB(c=2), rl.EpsilonGreedy(rl.Decay(0.25, rate=0.5)), rl.UCB(c=2)]
+    labels = rl.simulate(rl.GaussianBandit(arms=2), rules, steps=2).summary().index.tolist()
+    assert labels == ["UCB(c=2)", "EpsilonGreedy(epsilon=Decay(start=0.25, rate=0.5))", "UCB(c=2) #2"]
+
+
+@pytest.mark.parametrize("measure", [*rl.BanditResult.axis_labels, *rl.BanditResult.other_plots])
+def test_every_plot_renders_with_all_its_labels(result, measure):
+    figure = Figure()
+    ax = figure.add_subplot()
+    assert result.plot(measure, ax=ax) is ax
+    figure.draw_without_rendering()
+    assert ax.get_xlabel() != "" != ax.get_ylabel()
+    assert [text.get_text().replace(r"\$", "$") for text in ax.get_legend().get_texts()][:4] == LABELS
+
+
+def test_a_band_is_the_95_percent_interval(result):
+    ax, curve = result.plot("regret", ax=Figure().add_subplot(), start=30), result.curves().iloc[29]
+    heights = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert [heights.min(), heights.max()] == pytest.approx(
+        curve.regret + np.array([-1.96, 1.96]) * curve.regret_se, rel=1e-4
+    )
+
+
+def test_arms_drawn_afresh_are_plotted_by_rank():
+    result = rl.simulate(rl.BernoulliBandit(arms=3), rl.UCB(), steps=200, runs=2000, rng=0)
+    ax = result.plot("pulls", ax=Figure().add_subplot())
+    means = [float(tick.get_text().split()[1]) for tick in ax.get_xticklabels()]
+    assert means == pytest.approx([0.75, 0.5, 0.25], abs=0.02)
+
+
+def test_labels_stay_text(result, tmp_path):
+    assert "<b>" not in result._repr_html_()
+    result.to_csv(tmp_path)
+    summary = pd.read_csv(tmp_path / "summary.csv")
+    assert summary.rule.tolist() == ["'=1+1", *LABELS[1:]]
+    assert summary.reward.tolist() == pytest.approx(result.summary().reward.tolist(), rel=1e-14)
+    assert pd.read_csv(tmp_path / "arms.csv").name[0] == "'@a"
+
+
+def test_a_failed_save_leaves_earlier_files_whole(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(ZeroDivisionError):
+        files.write_all(tmp_path, {"a": lambda path: path.write_text("new"), "b": lambda path: 1 / 0})
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+
+
+def test_a_trace_says_when_it_left_the_greedy_arm():
+    bandit = rl.BernoulliBandit(means=[1, 0], names=["good", "bad"])
+    steps = rl.trace(bandit, rl.EpsilonGreedy(0.5, initial=[1, 0]), steps=50, rng=0)
+    assert steps.explored.tolist() == (steps.name == "bad").tolist() == (~steps.optimal).tolist()
+    assert steps.regret.iloc[-1] == steps.explored.sum() > 0

@@ -1,0 +1,114 @@
+"""The samplers against SciPy's distributions."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from support import apply
+
+from regretless.primitives.samplers import normal_pair
+
+DRAWS = 2_000_000
+
+
+def uniform(x, y, rng):
+    return rng.uniform()
+
+
+def normal(x, y, rng):
+    return rng.normal()
+
+
+def second_normal(x, y, rng):
+    return normal_pair(rng)[1]
+
+
+def gamma(x, y, rng):
+    return rng.gamma(x)
+
+
+def beta(x, y, rng):
+    return rng.beta(x, y)
+
+
+def integer(x, y, rng):
+    return rng.integer(int(x))
+
+
+def draws(function, x=0.0, y=0.0, count=DRAWS, target="lanes"):
+    return apply(function, np.full(count, float(x)), float(y), target)
+
+
+def assert_follows(sample, distribution):
+    """A chi-square test whose bins reach far into both tails."""
+    tail = np.geomspace(1e-5, 0.01, 7)
+    edges = np.concatenate([[0], tail, np.linspace(0.02, 0.98, 97), 1 - tail[::-1], [1]])
+    counts, _ = np.histogram(distribution.cdf(sample), edges)
+    assert stats.chisquare(counts, np.diff(edges) * len(sample)).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"), [(uniform, stats.uniform), (normal, stats.norm), (second_normal, stats.norm)]
+)
+def test_uniform_and_normal(function, expected):
+    assert_follows(draws(function), expected)
+
+
+def test_the_two_normals_of_a_pair_are_independent():
+    first, second = draws(normal), draws(second_normal)
+    assert_follows(first**2 + second**2, stats.chi2(2))
+    assert_follows((first + second) / np.sqrt(2), stats.norm)
+
+
+def test_normal_tails_pass_six_standard_deviations():
+    class Extreme:
+        words = iter([0, 2**32 - 1])
+
+        def next_word(self):
+            return next(self.words)
+
+    assert normal_pair(Extreme())[0] == pytest.approx(np.sqrt(2 * np.log(2.0**33)), rel=1e-6)
+
+
+@pytest.mark.parametrize("shape", [0.05, 0.5, 1, 1.01, 2, 7.3, 1e4, 1e9, 1e15])
+def test_gamma(shape):
+    assert_follows(draws(gamma, shape), stats.gamma(shape) if shape < 1e9 else stats.norm(shape, shape**0.5))
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [(1, 1), (0.5, 0.5), (0.05, 3), (1, 2), (2, 5), (40, 3), (1, 1e9), (100, 1e9), (1e9, 100), (5e8, 5e8)],
+)
+def test_beta(a, b):
+    sample = draws(beta, a, b, 500_000)
+    assert_follows(sample, stats.beta(a, b) if min(a, b) < 1e8 else stats.norm(0.5, stats.beta(a, b).std()))
+
+
+def test_a_beta_with_tiny_shapes_is_a_coin():
+    sample = draws(beta, 1e-20, 3e-20)
+    assert set(sample) == {0, 1}
+    assert stats.binomtest(int(sample.sum()), DRAWS, 0.25).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("count", [1, 7, 1_000_000])
+def test_integers_cover_their_range_evenly(count):
+    tally = np.bincount(draws(integer, count, count=10 * DRAWS).astype(int), minlength=count)
+    assert len(tally) == count
+    assert count == 1 or stats.chisquare(tally).pvalue > 1e-4
+
+
+def test_rare_events_happen_at_their_rate():
+    def clicks(x, y, rng):
+        total = 0
+        for _ in range(1_000_000):
+            total += rng.chance(x)
+        return total
+
+    assert stats.binomtest(int(draws(clicks, 1e-7, count=3200).sum()), 3200 * 10**6, 1e-7).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("function", [normal, gamma, beta])
+@pytest.mark.parametrize("shape", [0.3, 1.5])
+def test_every_target_draws_the_same_bits(function, shape):
+    first_lane = draws(function, shape, 2, 32 * 300)[::32]
+    for target in ("scalar", "python"):
+        np.testing.assert_array_equal(draws(function, shape, 2, 300, target), first_lane)
