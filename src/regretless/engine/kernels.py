@@ -40,7 +40,8 @@ class Kernel:
     """Machine code for one function and one form of argument. It runs without the GIL."""
 
     def __init__(self, object_file: bytes) -> None:
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+        # llvmlite's memory manager keeps code and constants together, as the small code model needs.
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(), use_lmm=True)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
         self._engine.finalize_object()
         self._entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(
@@ -132,8 +133,7 @@ def target_machine() -> Any:
     llvm.initialize_native_asmprinter()
     name, features = processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    relocation = "static" if target.name.startswith("x86") else "default"  # as Numba has it
-    return target.create_target_machine(name, features, opt=2, reloc=relocation, jit=True)
+    return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small", jit=True)
 
 
 @functools.cache

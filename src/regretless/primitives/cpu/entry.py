@@ -18,6 +18,9 @@ from regretless.primitives.cpu.routines import Unlinked, compiled, linked_module
 from regretless.primitives.cpu.structures import RecordType, TableType, type_of
 from regretless.primitives.forms import ENTRY, Form
 
+# The loader reserves no space for the addresses of outside functions, but will put them after this byte.
+ROOM_FOR_ADDRESSES = "@regretless_room = global i8 1"
+
 
 def compile_kernel(function: FunctionType, form: Form, machine: Any) -> tuple[bytes, list[str]]:
     """Compile `int64 regretless_kernel(int64 *words)`; return it and the outside symbols that it needs.
@@ -45,6 +48,7 @@ def compile_kernel(function: FunctionType, form: Form, machine: Any) -> tuple[by
             for symbol in itertools.chain(module.functions, module.global_variables)
             if symbol.is_declaration and not symbol.name.startswith("llvm.")
         ]
+        module.link_in(llvm.parse_assembly(ROOM_FOR_ADDRESSES))
         return machine.emit_object(module), needed
 
 

@@ -1,0 +1,62 @@
+"""`simulate` on bandits, against the fastest hand-written loop."""
+
+from bandit_baselines import EPSILON, C, jax_scan, numba_threads, numpy_across_runs
+from harness import race, seconds
+
+import regretless as rl
+
+CASES = {
+    "epsilon": ("ε-greedy", rl.GaussianBandit, rl.EpsilonGreedy(EPSILON), 10),
+    "ucb": ("UCB", rl.GaussianBandit, rl.UCB(c=C), 6),
+    "thompson": ("Beta Thompson", rl.BernoulliBandit, rl.BetaThompson(), 20),
+}
+UNIT = "M steps/s"
+
+
+def for_a_second(problem, rule, steps):
+    """Return a call of `simulate` with enough runs to take about a second, and its work."""
+
+    def simulate(runs):
+        return rl.simulate(problem, rule, steps=steps, runs=runs, rng=0, progress=False)
+
+    runs = 64
+    simulate(runs)
+    while (elapsed := seconds(lambda: simulate(runs))) < 0.1:  # noqa: B023 (called at once)
+        runs *= 4
+    runs = max(int(runs / elapsed), 64)
+    return (lambda: simulate(runs)), runs * steps / 1e6
+
+
+def baselines(kind, arms, steps):
+    """Return each baseline at batch sizes around its best."""
+    cells = {
+        "NumPy": (numpy_across_runs, [2**14, 2**16] if kind != "thompson" else [2**12]),
+        "JAX": (jax_scan, [2**15, 2**17, 2**19] if kind != "thompson" else [2**7]),
+        "Numba": (numba_threads, [2**18] if kind != "thompson" else [2**14]),
+    }
+    return {
+        name: [
+            (make(kind, arms, steps, runs), runs * steps / 1e6)
+            for runs in (max(size * 1000 // (arms * steps), 1 if name == "JAX" else 2) for size in sizes)
+        ]
+        for name, (make, sizes) in cells.items()
+    }
+
+
+def rows():
+    # With 1,000 arms, UCB spends 1,000 steps trying each once, so a longer run is timed too.
+    for arms, steps in ((10, 1000), (2, 1000), (1000, 1000), (1000, 5000)):
+        for kind, (name, bandit, rule, goal) in CASES.items():
+            if steps == 1000 or kind == "ucb":
+                ours = for_a_second(bandit(arms=arms), rule, steps)
+                task = f"{name}, {arms:,} arms, {steps:,} steps"
+                yield race(task, UNIT, ours, baselines(kind, arms, steps), goal if arms == 10 else 1)
+    for kind, (name, bandit, rule, _) in CASES.items():
+        steps = 10**7
+
+        def one_run(bandit=bandit, rule=rule, steps=steps):
+            return rl.simulate(bandit(arms=10), rule, steps=steps, runs=1, rng=0, progress=False)
+
+        # With a single run there is nothing for NumPy or JAX to batch.
+        loop = {"Numba": [(numba_threads(kind, 10, steps, 1), steps / 1e6)]}
+        yield race(f"{name}, one run of 10^7 steps", UNIT, (one_run, steps / 1e6), loop, 0.5)
