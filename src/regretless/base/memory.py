@@ -54,6 +54,11 @@ class Filling:
         return self.low + self.spread * rng.uniform() if self.spread > 0 else self.low
 
 
+def as_tuples(array: NDArray[np.float64]) -> tuple[Any, ...]:
+    """Make a list or a table hashable."""
+    return tuple(array.tolist()) if array.ndim == 1 else tuple(map(tuple, array.tolist()))
+
+
 class InitialValues(Kind):
     """A number, a table of numbers, or a range to draw from."""
 
@@ -62,8 +67,7 @@ class InitialValues(Kind):
             return value
         if np.isscalar(value) or value is None:
             return checks.real(name, value)
-        table = checks.reals(name, value, dimensions=(1, 2))
-        return tuple(table.tolist()) if table.ndim == 1 else tuple(map(tuple, table.tolist()))
+        return as_tuples(checks.reals(name, value, dimensions=(1, 2)))
 
     def lowered(self, value: Any) -> Filling:
         return Filling.of(value)
@@ -78,12 +82,15 @@ Initial: TypeAlias = Annotated[
 class Declared:
     """A table that the engine makes for each run, and resets before it."""
 
-    axes: tuple[Literal["states", "actions"] | int, ...]
+    axes: tuple[Literal["states", "actions", "pairs", "limit"] | int, ...]
     initial: Any = 0.0
+    """None leaves the table as the last run left it."""
     dtype: type = float
 
     def shape(self, name: str, **sizes: int) -> tuple[int, ...]:
         """Return the table's shape on a problem of these sizes, which its initial values must match."""
+        if any(isinstance(axis, str) and axis not in sizes for axis in self.axes):
+            raise InputError(f"the table {name!r} is for problems with states; on a bandit, use per_arm()")
         shape = tuple(sizes[axis] if isinstance(axis, str) else axis for axis in self.axes)
         given = np.shape(self.initial)
         if given not in ((), shape):
@@ -107,3 +114,23 @@ def per_run(initial: float = 0.0, dtype: type = float) -> Declared:
 def slots(count: int, initial: float = 0.0, dtype: type = float) -> Declared:
     """Declare a list of fixed length, such as a window of recent rewards: `memory.name[slot]`."""
     return Declared((checks.whole("the number of slots", count),), initial, dtype)
+
+
+def per_action(initial: Any = 0.0, dtype: type = float) -> Declared:
+    """Declare a number for each action in each state: `memory.name[state, action]`."""
+    return Declared(("states", "actions"), initial, dtype)
+
+
+def per_state(initial: Any = 0.0, dtype: type = float) -> Declared:
+    """Declare a number for each state: `memory.name[state]`."""
+    return Declared(("states",), initial, dtype)
+
+
+def pair_list(dtype: type = float) -> Declared:
+    """Declare a list with room for every pair of state and action. Write a slot before reading it."""
+    return Declared(("pairs",), None, dtype)
+
+
+def per_step(dtype: type = float) -> Declared:
+    """Declare a list with room for each step of the longest episode. Write a slot before reading it."""
+    return Declared(("limit",), None, dtype)

@@ -201,11 +201,22 @@ class Settings:
     def __str__(self) -> str:
         """Spell the call that makes this value, leaving defaults out and long lists short."""
         given = [
-            f"{field.name}={spelled(getattr(self, field.name))}"
+            f"{field.name}={spelled(value)}"
             for field in dataclasses.fields(self)
-            if field.repr and not np.array_equal(np.asarray(getattr(self, field.name), object), field.default)  # type: ignore[arg-type]
+            for value in [getattr(self, field.name)]
+            if field.repr and (field.metadata.get("spelled") or not is_default(value, field.default))
         ]
         return f"{type(self).__name__}({', '.join(given)})"
+
+
+def always_spelled(default: Any) -> Any:
+    """Make a field that has a default, and still appears in labels."""
+    return dataclasses.field(default=default, metadata={"spelled": True})
+
+
+def is_default(value: Any, default: Any) -> bool:
+    """Compare a setting, which may be an array, with its default."""
+    return not isinstance(value, np.ndarray) and bool(value == default)
 
 
 def spelled(value: Any) -> str:

@@ -42,12 +42,12 @@ class Storage:
             name: Table.zeros(
                 table.shape(name, **sizes),
                 np.int64 if table.dtype is int else np.float64,
-                "by_index" if table.axes in ((), ("actions",)) else "by_run",
+                "by_run" if {"states", "pairs", "limit"}.intersection(table.axes) else "by_index",
                 width,
             )
             for name, table in declared.items()
         }
-        resets = (Reset(tables[name].flat(), Filling.of(table.initial)) for name, table in declared.items())
+        resets = (Reset(tables[name].flat(), Filling.of(table.initial)) for name, table in declared.items() if table.initial is not None)
         return cls(
             Memory(**{name: replace(table, checked=checked) for name, table in tables.items()}), tuple(resets)
         )

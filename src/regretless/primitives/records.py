@@ -1,5 +1,6 @@
 """Operations on records: objects whose attributes are numbers, tables and other records."""
 
+import ctypes
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -65,3 +66,8 @@ def alone(condition: Number, function: Callable[..., None], *arguments: Any) -> 
     """
     if condition:
         function(*arguments)
+
+
+def call_python(address: int) -> None:
+    """Call a `ctypes.CFUNCTYPE(None)` by its address. On the scalar target, this leaves compiled code."""
+    ctypes.CFUNCTYPE(None)(address)()

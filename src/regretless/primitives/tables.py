@@ -41,7 +41,7 @@ class Table:
     def zeros(
         cls, shape: tuple[int, ...], dtype: DTypeLike = float, layout: Layout = "shared", width: int = 1
     ) -> Table:
-        """Allocate a table for `width` runs, aligned so that no vector straddles two cache lines."""
+        """Allocate a table for `width` runs, aligned to cache lines and with one to spare after it."""
         size = math.prod(shape)
         line = CACHE_LINE // np.dtype(dtype).itemsize
         if layout == "by_run":
@@ -55,7 +55,11 @@ class Table:
     def constant(cls, values: ArrayLike, dtype: DTypeLike = float) -> Table:
         """Share values, read-only, between all runs."""
         array = np.ascontiguousarray(values, dtype)
-        return cls(array.reshape(-1), array.shape, writable=False, checked=True)
+        cells = array.reshape(-1)
+        if array.ndim == 2:  # rows need the room that `zeros` leaves after them
+            cells = cls.zeros(array.shape, dtype).cells
+            cells[:] = array.reshape(-1)
+        return cls(cells, array.shape, writable=False, checked=True)
 
     def read_only(self) -> Table:
         """Return a view that refuses writes."""

@@ -17,6 +17,7 @@ from numba.extending import register_model
 
 from regretless.primitives import records
 from regretless.primitives.cpu import tables
+from regretless.primitives.cpu.access import lane_view
 from regretless.primitives.cpu.lanes import Lanes, element_of, widened, width_of
 from regretless.primitives.cpu.meanings import (
     INT64,
@@ -208,7 +209,7 @@ def one_lane(code: Code, type_: Type, value: Value, lane: Value) -> Value:
     if isinstance(type_, Lanes):
         return code.cast(code.builder.extract_element(value, lane), type_.element, narrow)
     if isinstance(type_, TableType):
-        return tables.lane_view(code, type_, value, lane)
+        return lane_view(code, type_, value, lane)
     if isinstance(type_, types.Optional):
         present, given = code.unpack(value)
         return code.pack(narrow, [one_lane(code, type_.type, present, lane), given])
@@ -251,3 +252,11 @@ def widest(type_: Type) -> int:
     if isinstance(type_, RecordType):
         return max(map(widest, type_.types), default=1)
     return type_.form.width if isinstance(type_, TableType) else width_of(type_)
+
+
+@means(records.call_python)
+def _call_python(address: Type) -> Meaning:
+    def emit(code: Code, value: Value) -> None:
+        code.builder.call(code.builder.inttoptr(value, ir.FunctionType(ir.VoidType(), []).as_pointer()), [])
+
+    return Meaning(types.none, [types.int64], emit)
