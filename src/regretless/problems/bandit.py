@@ -6,25 +6,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from regretless.base import checks
+from regretless.base.checks import LARGEST
 from regretless.base.errors import InputError
 from regretless.base.memory import Declared, per_arm, per_run
 from regretless.base.seeds import Seed
-from regretless.base.settings import Count, Kind, Reals, Settings, Whole
+from regretless.base.settings import Count, Settings, Whole
 from regretless.primitives import Memory, Number, Stream
-from regretless.primitives.records import with_fields
+from regretless.primitives.records import at_time, with_fields
 from regretless.problems.drawn import DrawnBandit
+from regretless.problems.lists import Names, PerArm
 
 MOST_ARMS = 10**7
+DYNAMICS = ("start", "advance", "mean_now", "reward")
 
-
-class Names(Kind):
-    """Distinct names, or None."""
-
-    def checked(self, name: str, value: Any) -> Any:
-        return None if value is None else checks.distinct_names(name, value)
+ArmCount: TypeAlias = Annotated[int, Whole(1, MOST_ARMS)] | None
+Means: TypeAlias = Annotated[Sequence[float], PerArm()] | None
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class Bandit(Settings, ABC):
     batch: the rule gets the rewards known so far once in this many steps.
     """
 
-    arms: Annotated[int, Whole(1, MOST_ARMS)] | None = None
-    means: Annotated[Sequence[float], Reals()] | None = None
+    arms: ArmCount = None
+    means: Means = None
     names: Annotated[Sequence[str] | None, Names()] = field(default=None, kw_only=True)
     delay: Annotated[int, Whole(0)] = field(default=0, kw_only=True)
     batch: Count = field(default=1, kw_only=True)
@@ -52,7 +54,9 @@ class Bandit(Settings, ABC):
             )
         super().__post_init__()
         lists = {
-            key: len(value) for key, value in self.per_arm_settings().items() if isinstance(value, tuple)
+            key: len(value)
+            for key, value in self.per_arm_settings().items()
+            if isinstance(value, tuple | range)
         }
         counts = lists if self.arms is None else {"arms": self.arms, **lists}
         if not any(counts.values()):
@@ -64,7 +68,7 @@ class Bandit(Settings, ABC):
             raise InputError(
                 f"{name}: the settings disagree on the number of arms ({told}); give one value an arm"
             )
-        if self.means is None and type(self).draw_mean is Bandit.draw_mean:
+        if self.means is None and self.__dataclass_fields__["means"].init and not self.can_draw_means:
             raise InputError(f"{name} cannot draw its own means; give them as means=[...]")
         object.__setattr__(self, "size", max(counts.values()))
 
@@ -80,16 +84,37 @@ class Bandit(Settings, ABC):
         return (-inf, inf)
 
     @property
+    def mean_range(self) -> tuple[float, float] | None:
+        """The lowest and highest mean that drift or a switch may give an arm; None if means cannot move."""
+        kind: Any = self.kinds()["means"]
+        allowed, (low, high) = getattr(kind, "kind", kind), self.reward_range
+        return max(low, getattr(allowed, "low", -LARGEST)), min(high, getattr(allowed, "high", LARGEST))
+
+    @property
+    def can_draw_means(self) -> bool:
+        """Whether `draw_mean` is written."""
+        return type(self).draw_mean is not Bandit.draw_mean
+
+    @property
     def most_steps(self) -> float:
         """How long a run can be."""
         return inf
 
     def per_arm_settings(self) -> dict[str, Any]:
         """Return the settings that, given as lists, have a value for each arm."""
-        return {"means": self.means, "names": self.names}
+        own = {name: getattr(self, name) for name, kind in self.kinds().items() if isinstance(kind, PerArm)}
+        return {"means": self.means, "names": self.names, **own}
+
+    def for_steps(self, steps: int) -> Bandit:
+        """Return the problem as runs of this length meet it."""
+        return self
 
     def lowered(self) -> Any:
-        return with_fields(super().lowered(), {"arms": self.size, "names": None})
+        return with_fields(super().lowered(), {"arms": self.size})
+
+    def at(self, step: int) -> Bandit:
+        """Return a lowered problem with its settings at a step, so that another problem can hold it."""
+        return at_time(self, step)
 
     def tables(self) -> dict[str, Declared]:
         """Declare one run's world: each arm's true mean, and the best of them."""
@@ -109,6 +134,10 @@ class Bandit(Settings, ABC):
     def advance(self, world: Memory, step: int, rng: Stream) -> None:
         """Change the means, and the best of them, before a step. By default they stay."""
 
+    def mean_now(self, world: Memory, arm: Number) -> Number:
+        """Return what an arm pays on average at this step. Regret is `world.best` less this."""
+        return world.mean[arm]
+
     def is_best(self, world: Memory, arm: Number, mean: Number) -> Number:
         """Tell whether an arm, which has this true mean, is optimal now."""
         return mean == world.best
@@ -120,6 +149,34 @@ class Bandit(Settings, ABC):
     def draw(self, *, rng: Seed = None) -> DrawnBandit:
         """Draw one bandit to pull by hand. With an integer seed, it is run 0 of `simulate`."""
         return DrawnBandit(self, rng)
+
+    def divergences(self, means: NDArray[np.float64]) -> NDArray[np.float64] | None:
+        """Return the KL divergence of each arm's rewards from what they would be at the best mean."""
+        return None
+
+    def lai_robbins(self) -> float | None:
+        """Return C such that no rule that is good on all problems has regret below C·ln t in the long run.
+
+            C = Σ (μ* - μ(a)) / KL(μ(a), μ*), over the arms that are not best
+
+        It is None unless the means are given and fixed, and rewards are Gaussian, Bernoulli or Poisson.
+
+        >>> import regretless as rl
+        >>> rl.GaussianBandit(means=[0, 0.5]).lai_robbins()
+        4.0
+
+        Lai and Robbins (1985), Asymptotically Efficient Adaptive Allocation Rules.
+        """
+        # A subclass that changes the rewards or the means does not inherit the bound.
+        cls = type(self)
+        author = next(base for base in cls.__mro__ if "divergences" in vars(base))
+        if self.means is None or any(getattr(cls, name) is not getattr(author, name) for name in DYNAMICS):
+            return None
+        means = np.array(self.means)
+        gaps = means.max() - means
+        with np.errstate(all="ignore"):
+            divergences = self.divergences(means)
+            return None if divergences is None else float(np.sum(gaps / divergences, where=gaps > 0))
 
 
 def of_arm(setting: Any, arm: Number) -> Number:

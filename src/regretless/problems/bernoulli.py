@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from regretless.base.settings import Reals
+import numpy as np
+from numpy.typing import NDArray
+
 from regretless.primitives import Number, Stream
 from regretless.problems.bandit import Bandit
+from regretless.problems.lists import PerArm
+from regretless.problems.poisson import poisson_divergence
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class BernoulliBandit(Bandit):
     1.0
     """
 
-    means: Annotated[Sequence[float], Reals(0, 1)] | None = None
+    means: Annotated[Sequence[float], PerArm(0, 1)] | None = None
 
     @property
     def reward_range(self) -> tuple[float, float]:
@@ -32,3 +36,8 @@ class BernoulliBandit(Bandit):
 
     def reward(self, mean: Number, arm: Number, rng: Stream) -> Number:
         return float(rng.chance(mean))
+
+    def divergences(self, means: NDArray[np.float64]) -> NDArray[np.float64]:
+        # The successes' part and the failures', whose linear terms cancel.
+        gaps = means.max() - means
+        return poisson_divergence(means, gaps) + poisson_divergence(1 - means, -gaps)

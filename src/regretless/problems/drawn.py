@@ -24,15 +24,15 @@ class DrawnBandit:
         self.problem = problem
         self.pulls = 0
         self._streams, self.seed = plain_streams(rng)
-        self._lowered = at_time(problem.lowered(), 1)
+        self._lowered = problem.lowered()
         storage = Storage.allocate(problem.tables(), 1, actions=problem.size)
         self._world = storage.memory
         storage.reset(self._streams.problem)
-        self._lowered.start(self._world, self._streams.problem)
+        at_time(self._lowered, 1).start(self._world, self._streams.problem)
 
     @property
     def means(self) -> NDArray[np.float64]:
-        """Each arm's true mean reward."""
+        """Each arm's true mean reward, as of the last pull."""
         return self._world.mean.to_numpy().copy()  # type: ignore[no-any-return]
 
     def pull(self, arm: int | str) -> float:
@@ -44,8 +44,10 @@ class DrawnBandit:
         if self.pulls >= self.problem.most_steps:
             raise InputError(f"this problem has rewards for only {self.pulls:,} pulls; draw it again")
         self.pulls += 1
-        self._lowered.advance(self._world, self.pulls, self._streams.problem)
-        return float(self._lowered.reward(self._world.mean[number], number, self._streams.rewards))
+        problem = at_time(self._lowered, self.pulls)
+        with np.errstate(all="ignore"):
+            problem.advance(self._world, self.pulls, self._streams.problem)
+            return float(problem.reward(problem.mean_now(self._world, number), number, self._streams.rewards))
 
     def __repr__(self) -> str:
         return f"<{type(self.problem).__name__} with means {np.array2string(self.means, precision=3)}>"

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
-from regretless.base.settings import Reals
+import numpy as np
+from numpy.typing import NDArray
+
 from regretless.primitives import Number, Stream
 from regretless.problems.bandit import Bandit, of_arm
+from regretless.problems.lists import PerArm
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,14 @@ class GaussianBandit(Bandit):
     Sutton and Barto (2018), Reinforcement Learning: An Introduction, section 2.3.
     """
 
-    sd: Annotated[float | Sequence[float], Reals(0, or_one=True)] = 1.0
-
-    def per_arm_settings(self) -> dict[str, Any]:
-        return {**super().per_arm_settings(), "sd": self.sd}
+    sd: Annotated[float | Sequence[float], PerArm(0, or_one=True)] = 1.0
 
     def draw_mean(self, rng: Stream) -> Number:
         return rng.normal()
 
     def reward(self, mean: Number, arm: Number, rng: Stream) -> Number:
         return mean + of_arm(self.sd, arm) * rng.normal()
+
+    def divergences(self, means: NDArray[np.float64]) -> NDArray[np.float64]:
+        gaps: NDArray[np.float64] = (means.max() - means) / np.asarray(self.sd)
+        return gaps * gaps / 2
