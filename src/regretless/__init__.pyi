@@ -11,7 +11,13 @@ from .primitives.numbers import sqrt as sqrt
 from .primitives.numbers import where as where
 from .problems.bandit import Bandit as Bandit
 from .problems.bernoulli import BernoulliBandit as BernoulliBandit
+from .problems.conversion import ConversionBandit as ConversionBandit
+from .problems.drifting import DriftingBandit as DriftingBandit
 from .problems.gaussian import GaussianBandit as GaussianBandit
+from .problems.log_normal import LogNormalBandit as LogNormalBandit
+from .problems.poisson import PoissonBandit as PoissonBandit
+from .problems.switching import SwitchingBandit as SwitchingBandit
+from .problems.table import TableBandit as TableBandit
 from .results.bandit import BanditResult as BanditResult
 from .results.base import Result as Result
 from .rules.base import BanditRule as BanditRule
