@@ -47,7 +47,7 @@ class Bandit(Settings, ABC):
     batch: Count = field(default=1, kw_only=True)
 
     def __post_init__(self) -> None:
-        name = type(self).__name__
+        name, takes_means = type(self).__name__, self.__dataclass_fields__["means"].init
         if isinstance(self.arms, list | tuple):
             raise InputError(
                 f"{name}: arms is a count, got {checks.shown(self.arms)}; pass a list as means= or names="
@@ -60,15 +60,14 @@ class Bandit(Settings, ABC):
         }
         counts = lists if self.arms is None else {"arms": self.arms, **lists}
         if not any(counts.values()):
-            raise InputError(
-                f"{name} has no arms; give their number as arms=10, or their means as means=[0.2, 0.8]"
-            )
+            other = "their means as means=[0.2, 0.8]" if takes_means else "a list with a value for each"
+            raise InputError(f"{name} has no arms; give their number as arms=10, or {other}")
         if len(set(counts.values())) > 1:
             told = ", ".join(f"{key} says {count}" for key, count in counts.items())
             raise InputError(
                 f"{name}: the settings disagree on the number of arms ({told}); give one value an arm"
             )
-        if self.means is None and self.__dataclass_fields__["means"].init and not self.can_draw_means:
+        if self.means is None and takes_means and not self.can_draw_means:
             raise InputError(f"{name} cannot draw its own means; give them as means=[...]")
         object.__setattr__(self, "size", max(counts.values()))
 
