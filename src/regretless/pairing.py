@@ -80,4 +80,4 @@ def bandit_job(problem: Bandit, rule: Rule, steps: int | None, episodes: int | N
             f"steps is {length:,}, but this {name} has rewards for only {problem.most_steps:,}; use fewer"
         )
     require_reward_range(rule, *problem.reward_range, name)
-    return BanditJob(problem, rule, length)
+    return BanditJob(problem.for_steps(length), rule, length)

@@ -89,7 +89,7 @@ def reals(
         kind = "table" if min(dimensions) > 1 else "list"
         raise InputError(f"{name} must be a {kind} of at least one number, got {shown(values)}")
     if array.dtype.kind in "biuf":
-        suspects = np.argwhere(~((array >= low) & (array <= np.float64(high))))[:1].tolist()
+        suspects = np.argwhere(~((array >= np.float64(low)) & (array <= np.float64(high))))[:1].tolist()
     else:
         array, suspects = np.asarray(values, object), list(np.ndindex(array.shape))
     for index in suspects:

@@ -63,7 +63,7 @@ class BanditGame:
         problem, world = at_time(self.problem, step), self.world.memory
         arm = self.learner.decide(self.turn(step), streams.rule)
         problem.advance(world, step, streams.problem)
-        mean = world.mean[arm]
+        mean = problem.mean_now(world, arm)
         reward = problem.reward(mean, arm, streams.rewards)
         self.feedback.deliver(self.learner, step, arm, reward)
         return arm, mean, reward
