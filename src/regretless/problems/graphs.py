@@ -1,0 +1,38 @@
+"""Searches of the graph of states."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def graph_of(offsets: NDArray[Any], targets: NDArray[Any]) -> Any:
+    """Return the graph in which node n leads to `targets[offsets[n]:offsets[n + 1]]`."""
+    from scipy import sparse
+
+    nodes = len(offsets) - 1
+    # With offsets of another type, SciPy would widen the targets.
+    offsets = offsets.astype(np.int32 if offsets[-1] < 2**31 else np.int64)
+    return sparse.csr_array((np.ones(len(targets), bool), targets, offsets), shape=(nodes, nodes))
+
+
+def nearest_first(graph: Any, sources: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """List the nodes that the sources lead to, themselves included, in breadth-first order."""
+    from scipy import sparse
+    from scipy.sparse import csgraph
+
+    # One more node leads to every source, so that a single search serves them all.
+    graph, root = graph.tocsr(), len(sources)
+    targets = np.concatenate([graph.indices, np.flatnonzero(sources)], dtype=graph.indices.dtype)
+    offsets = np.append(graph.indptr, len(targets)).astype(graph.indptr.dtype)
+    rooted = sparse.csr_array((np.broadcast_to(1.0, len(targets)), targets, offsets), (root + 1, root + 1))
+    return csgraph.breadth_first_order(rooted, root, return_predecessors=False)[1:]
+
+
+def reached(graph: Any, sources: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Mark the sources and the nodes that they lead to."""
+    found = np.zeros(len(sources), bool)
+    found[nearest_first(graph, sources)] = True
+    return found
