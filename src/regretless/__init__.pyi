@@ -4,6 +4,7 @@ from .base.memory import Uniform as Uniform
 from .base.memory import per_arm as per_arm
 from .base.memory import per_run as per_run
 from .base.memory import slots as slots
+from .environments import to_gymnasium as to_gymnasium
 from .primitives.elementary import exp as exp
 from .primitives.elementary import log as log
 from .primitives.numbers import any_lane as any_lane
@@ -11,7 +12,15 @@ from .primitives.numbers import sqrt as sqrt
 from .primitives.numbers import where as where
 from .problems.bandit import Bandit as Bandit
 from .problems.bernoulli import BernoulliBandit as BernoulliBandit
+from .problems.classics import cliff as cliff
+from .problems.classics import dyna_maze as dyna_maze
+from .problems.classics import maximisation_bias as maximisation_bias
+from .problems.classics import random_walk as random_walk
+from .problems.classics import three_by_three_maze as three_by_three_maze
+from .problems.classics import windy_grid as windy_grid
 from .problems.gaussian import GaussianBandit as GaussianBandit
+from .problems.maze import Maze as Maze
+from .problems.mdp import MDP as MDP
 from .results.bandit import BanditResult as BanditResult
 from .results.base import Result as Result
 from .rules.base import BanditRule as BanditRule
@@ -26,6 +35,8 @@ from .rules.selection import argmax as argmax
 from .rules.selection import epsilon_greedy as epsilon_greedy
 from .rules.ucb import UCB as UCB
 from .simulation import simulate as simulate
+from .solving import Solution as Solution
+from .solving import solve as solve
 from .tracing import trace as trace
 
 __version__: str

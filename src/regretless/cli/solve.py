@@ -1,0 +1,124 @@
+"""`regretless solve`. Nothing heavy is imported until it runs."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import regretless
+from regretless.base.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    from regretless.problems.mdp import MDP
+    from regretless.results.solution import Solution
+
+READY_MADE = ("three_by_three_maze", "cliff", "windy_grid", "dyna_maze", "random_walk", "maximisation_bias")
+DISCOUNT = 0.99
+
+
+def option(text: str) -> Any:
+    """Describe a flag."""
+    return typer.Option(help=text)
+
+
+def solve(
+    problem: Annotated[
+        str,
+        typer.Argument(
+            help=f"A maze file, a Gymnasium id such as FrozenLake-v1, or {', '.join(READY_MADE)}."
+        ),
+    ],
+    discount: Annotated[float, option("From 0 to 1.")] = DISCOUNT,
+    horizon: Annotated[int | None, option("Count only this many steps.")] = None,
+    method: Annotated[
+        str, option("Or value_iteration, policy_iteration, modified_policy_iteration.")
+    ] = "auto",
+    tolerance: Annotated[float | None, option("The largest error in a value. [default: 1e-8]")] = None,
+    step_reward: Annotated[float | None, option("What a move pays. [default: 0]")] = None,
+    goal_reward: Annotated[float | None, option("What entering a goal pays instead. [default: 1]")] = None,
+    hole_reward: Annotated[float | None, option("What entering a hole pays instead. [default: 0]")] = None,
+    cliff_reward: Annotated[float | None, option("What a fall pays instead. [default: -100]")] = None,
+    bump_reward: Annotated[float | None, option("What hitting a wall pays instead.")] = None,
+    bump: Annotated[bool, typer.Option("--bump", help="Offer moves into walls.")] = False,
+    slip: Annotated[float | None, option("The chance of moving sideways. [default: 0]")] = None,
+    wind: Annotated[str | None, option("Each column's push upwards, such as 0,1,1,0.")] = None,
+    plot: Annotated[
+        Path | None, option("Draw the maze in a .png, .pdf or .svg file, or animate a .gif.")
+    ] = None,
+) -> None:
+    """Find the best policy exactly, and print its values and path."""
+    from regretless.cli.experiment import PICTURE_SUFFIXES
+    from regretless.cli.main import given, split_numbers
+    from regretless.results.maze_views import fits_terminal
+
+    if plot and plot.suffix.lower() not in (*PICTURE_SUFFIXES, ".gif"):
+        raise InputError(f"--plot must end in .png, .pdf, .svg or .gif, got {str(plot)!r}")
+    settings = given(
+        step_reward=step_reward,
+        goal_reward=goal_reward,
+        hole_reward=hole_reward,
+        cliff_reward=cliff_reward,
+        bump_reward=bump_reward,
+        bump=bump or None,
+        slip=slip,
+        wind=wind and split_numbers("--wind", wind),
+    )
+    built = find_problem(problem, settings)
+    if plot and not isinstance(built, regretless.Maze):
+        raise InputError(f"--plot draws mazes, and {built} is not one; leave it out")
+    solution = regretless.solve(built, discount, horizon=horizon, method=method, tolerance=tolerance)  # type: ignore[arg-type]
+    print(repr(solution))
+    if not isinstance(built, regretless.Maze):
+        print(table_of(solution))
+    elif not fits_terminal(built):
+        path = solution.path()
+        print(f"Path, {path.describe()}: {path.spell()}")
+    if plot:
+        save_picture(solution, plot)
+        print(f"Wrote {plot}", file=sys.stderr)
+
+
+def find_problem(name: str, settings: dict[str, Any]) -> MDP:
+    """Read a maze file, or else make the problem that has this name."""
+    path = Path(name)
+    if (path.exists() and not path.is_dir()) or path.suffix or path.name != name:
+        return regretless.Maze.read(path, **settings)
+    if name not in READY_MADE:
+        import gymnasium
+
+        if name not in gymnasium.registry:
+            known = [
+                *READY_MADE,
+                *(key for key, spec in gymnasium.registry.items() if "toy_text" in str(spec.entry_point)),
+            ]
+            raise InputError(f"there is no file or problem called {name!r}; {suggestion(name, known)}")
+    for setting in settings:
+        raise InputError(
+            f"--{setting.replace('_', '-')} is for maze files, and {name} is ready made; leave it out"
+        )
+    return getattr(regretless, name)() if name in READY_MADE else regretless.MDP.from_gymnasium(name)
+
+
+def table_of(solution: Solution) -> str:
+    """List each state's action and value."""
+    lines = [f"{'state':>6} {'action':>6} {'value':>16}"]
+    for state, (action, value) in enumerate(zip(solution.policy, solution.values, strict=True)):
+        lines.append(f"{state:>6} {action if action >= 0 else '':>6} {value:>16.8f}")
+    return "\n".join(lines)
+
+
+def save_picture(solution: Solution, file: Path) -> None:
+    """Write the plot or the animation, leaving an earlier file whole if that fails."""
+    from regretless.cli.experiment import save_plot
+    from regretless.results.files import write_all
+
+    def write(draft: Path) -> None:
+        if draft.suffix.lower() == ".gif":
+            solution.animate().save(draft)
+        else:
+            save_plot(solution, {}, draft)  # type: ignore[arg-type]
+
+    write_all(file.parent, {file.name: write})

@@ -1,0 +1,1 @@
+"""Dynamic programming: the exact values and best policies of known problems."""

@@ -1,0 +1,128 @@
+"""What `solve` returns."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regretless.base import checks
+from regretless.base.errors import InputError
+from regretless.exact import chains, horizons
+from regretless.exact.model import Model, Values
+from regretless.problems.maze import Maze
+from regretless.problems.mdp import MDP
+from regretless.results import maze_views, paths
+
+if TYPE_CHECKING:
+    from matplotlib.animation import FuncAnimation
+    from matplotlib.axes import Axes
+
+MOST_FRAMES = 60
+MOST_ANIMATED_STEPS = 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """The exact values of a policy: the best one, unless another was given.
+
+    values: each state's expected discounted reward; 0 where there is no legal action.
+    policy: each state's action, or -1 where there is none; or the table of probabilities that was given.
+        With a horizon, this is the first step's; see `policy_at`.
+    error_bound: how far a value may be from the truth.
+    """
+
+    problem: MDP
+    discount: float
+    horizon: int | None
+    values: Values
+    policy: NDArray[Any]
+    error_bound: float
+    is_optimal: bool
+    revisions: tuple[horizons.Revision, ...]
+
+    @property
+    def start_value(self) -> float:
+        """The value expected at the start of an episode."""
+        return float(chains.expected(self.problem.start, self.values))
+
+    @cached_property
+    def action_values(self) -> Values:
+        """The value of each first action, as states by actions; minus infinity where it is not legal."""
+        later = self.values
+        if self.horizon is not None:
+            later = np.zeros(len(later))
+            for values, _ in itertools.islice(self._stages(), self.horizon - 1):
+                later = values
+        return Model.of(self.problem).action_values(later, self.discount)
+
+    def policy_at(self, step: int) -> NDArray[Any]:
+        """Return the policy for a step, counted from 1. It changes only as a horizon draws near."""
+        step = checks.whole("step", step, 1, self.horizon or 2**53)
+        return next(itertools.islice(self._policies(), step - 1 if self.revisions else 0, None))
+
+    def path(self) -> paths.Path:
+        """Return the states that the policy passes from the start, with `.cut` true if it does not end."""
+        if self.horizon is None:
+            return paths.greedy_path(self.problem, self.policy)
+        return paths.follow(self.problem, self._policies())
+
+    def plot(self, *, ax: Axes | None = None) -> Axes:
+        """Draw a maze with its values, policy and path."""
+        return maze_views.plot_maze(self._maze(), self.values, self.policy, path=self.path(), ax=ax)
+
+    def text(self) -> str:
+        """Draw a maze with its values, policy and path, for the terminal."""
+        return maze_views.maze_text(self._maze(), self.values, self.policy, path=self.path())
+
+    def animate(self) -> FuncAnimation:
+        """Show values spreading back from the goal, as the horizon grows step by step."""
+        maze, finite = self._maze(), np.isfinite(self.values)
+        close_enough = 0.005 * abs(self.values[finite]).max()
+        frames, stride = {0: np.zeros(maze.states)}, 1
+        stages = itertools.islice(self._stages(), min(self.horizon or 2**53, MOST_ANIMATED_STEPS))
+        for steps, (values, _) in enumerate(stages, 1):
+            if abs(values - self.values)[finite].max() <= close_enough:
+                break
+            if steps % stride == 0:
+                frames[steps] = values
+            if len(frames) >= MOST_FRAMES:
+                stride *= 2
+                frames = {steps: frame for steps, frame in frames.items() if steps % stride == 0}
+        titles = [f"Looking {steps:,} step{'s' * (steps != 1)} ahead" for steps in frames]
+        return maze_views.animate_values(maze, [*frames.values(), self.values], [*titles, "Exact values"])
+
+    def __repr__(self) -> str:
+        horizon = f", horizon {self.horizon:,}" if self.horizon else ""
+        heading = (
+            f"{self.problem}, discount {self.discount:.15g}{horizon}\n"
+            f"{'Optimal start value' if self.is_optimal else 'Start value of the policy'}: {self.start_value:.10g}"
+        )
+        if isinstance(self.problem, Maze) and maze_views.fits_terminal(self.problem):
+            return f"{heading}\n{self.text()}"
+        return heading
+
+    def _stages(self) -> Iterator[tuple[Values, Values]]:
+        model = Model.of(self.problem)
+        if not self.is_optimal:
+            model = model.under(np.maximum(self.policy, 0))
+        return horizons.stages(model, self.discount)
+
+    def _policies(self) -> Iterator[NDArray[Any]]:
+        policy, revisions = self.policy.copy(), {revision.steps_left: revision for revision in self.revisions}
+        for steps_left in range(self.horizon or 1, 0, -1):
+            if revision := revisions.get(steps_left):
+                policy[revision.states] = revision.actions
+            yield policy
+
+    def _maze(self) -> Maze:
+        if not isinstance(self.problem, Maze):
+            raise InputError(
+                f"only a maze can be drawn, and {self.problem} is not one; use .values and .policy"
+            )
+        return self.problem

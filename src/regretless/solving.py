@@ -1,0 +1,174 @@
+"""Exact answers: the best policy for a known problem, and the true value of any policy."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from regretless.base import checks
+from regretless.base.errors import InputError
+from regretless.exact import chains, horizons, routes
+from regretless.exact.model import EPSILON, Answer, Model, Policy, Values
+from regretless.exact.policy_iteration import REMEDY, solve_by_policies
+from regretless.exact.sweeps import solve_by_sweeps
+from regretless.problems.mdp import MDP
+from regretless.problems.outcomes import SUM_TOLERANCE, indices
+from regretless.results.solution import Solution
+
+__all__ = ["Solution", "solve", "start_values"]
+
+Method = Literal["auto", "value_iteration", "policy_iteration", "modified_policy_iteration"]
+
+USUAL_TOLERANCE = 1e-8
+LEAST_PRECISION = 1e-6
+"""With no tolerance given, rounding may cost this share of the largest value."""
+FEW_STATES = 2000
+"""Up to this size, policy iteration is done before sweeps could be compiled."""
+HIGHEST_SWEPT_DISCOUNT = 0.9999
+"""Above it, sweeps cannot bound their own error closely, so policy iteration finishes the job."""
+
+
+def solve(
+    problem: MDP,
+    discount: float = 1.0,
+    *,
+    horizon: int | None = None,
+    policy: ArrayLike | None = None,
+    method: Method = "auto",
+    tolerance: float | None = None,
+) -> Solution:
+    """Find the best policy and its values, or the values of a given policy.
+
+    discount: from 0 to 1. At 1, a value is the total reward of an episode.
+    horizon: count only this many steps. The problem's time limit plays no part, since it cuts episodes
+        short without ending them; pass `horizon=problem.time_limit` for the best within it.
+    policy: an action for each state, a table [state, action] of probabilities, or "uniform".
+    method: by default, policy iteration for small problems and modified policy iteration for large ones.
+    tolerance: no value returned is further than this from the truth. The default is 1e-8, or what
+        rounding allows where values are huge.
+
+    >>> import regretless as rl
+    >>> best = solve(rl.three_by_three_maze(), discount=0.9)
+    >>> round(best.start_value, 6), best.path()
+    (0.729, [0, 3, 4, 7, 8])
+    """
+    model = model_of(problem)
+    discount = checks.real("discount", discount, 0, 1)
+    checks.choice("method", method, get_args(Method))
+    aim = USUAL_TOLERANCE if tolerance is None else checks.real("tolerance", tolerance, 0, above=True)
+    given = None if policy is None else checked_policy(problem, policy)
+    followed = model if given is None else model.under(given)
+
+    revisions: list[horizons.Revision] = []
+    if horizon is None:
+        values, best, error = without_horizon(followed, discount, method, aim)
+    else:
+        horizon = checks.whole("horizon", horizon)
+        (values, best, error), revisions = horizons.induce(followed, discount, horizon)
+    require_finite(problem, values, "this policy is not" if given is not None else "no policy is")
+    largest = abs(values[np.isfinite(values)]).max()
+    if error > (max(aim, LEAST_PRECISION * largest) if tolerance is None else aim):
+        raise InputError(
+            f"a tolerance of {aim:g} is out of reach: with values up to {largest:.3g}, rounding leaves "
+            f"errors up to {error:.1g}; raise the tolerance or lower the discount"
+        )
+    best = best if given is None else given
+    best = np.where(model.acting, best, -1) if best.ndim == 1 else best
+    return Solution(problem, discount, horizon, values, best, error, given is None, tuple(revisions))
+
+
+def without_horizon(model: Model, discount: float, method: str, tolerance: float) -> Answer:
+    """Choose an algorithm, and run it."""
+    if method == "auto":
+        method = "policy_iteration" if model.states <= FEW_STATES else "modified_policy_iteration"
+    sweeps = None if method == "policy_iteration" else method
+    if sweeps and discount <= HIGHEST_SWEPT_DISCOUNT:
+        modified = sweeps != "value_iteration"
+        return solve_by_sweeps(model, discount, routes.heading(model), tolerance, modified=modified)
+    if model.actions > 1:
+        return solve_by_policies(model, discount, tolerance, sweeps)
+    values, steps = chains.evaluate(model, discount)
+    finite = np.isfinite(values)
+    error = EPSILON * abs(values[finite]).max(initial=0) * steps[finite].max(initial=0)
+    return Answer(values, np.zeros(model.states, np.int64), float(error))
+
+
+def start_values(problem: MDP, policies: ArrayLike, discount: float) -> Values:
+    """Return the exact value at the start of each of many deterministic policies, given as runs by states.
+
+    At discount 1, a policy that can loop for ever gets minus infinity if the loop costs, plus infinity if it
+    pays, and NaN if its total never settles. A loop without rewards adds nothing.
+
+    >>> import regretless as rl
+    >>> start_values(rl.Maze("S.G", step_reward=-1, goal_reward=-1), [[1, 1, 0], [1, 3, 0]], 1).tolist()
+    [-2.0, -inf]
+    """
+    model = model_of(problem)
+    actions = legal_actions(problem, "policies", checks.reals("policies", policies, dimensions=(2,)))
+    return chains.values_from_start(model, problem.start, actions, checks.real("discount", discount, 0, 1))
+
+
+def model_of(problem: Any) -> Model:
+    """Check that a problem has states and a known model."""
+    if not isinstance(problem, MDP):
+        raise InputError(
+            f"problem must be an MDP or a Maze, got {checks.shown(problem)}; "
+            "read a Gymnasium environment with MDP.from_gymnasium, or a drawing with Maze.from_text"
+        )
+    return Model.of(problem)
+
+
+def require_finite(problem: MDP, values: Values, who: str) -> None:
+    """Refuse to call infinity an answer."""
+    for state in np.flatnonzero((problem.start > 0) & ~np.isfinite(values))[:1]:
+        fault = "undefined" if np.isnan(values[state]) else "unbounded"
+        raise InputError(
+            f"the value of the start, state {state}, is {fault} at discount 1: {who} sure to end the "
+            f"episode, and rewards or costs go on for ever; {REMEDY}"
+        )
+
+
+def checked_policy(problem: MDP, policy: Any) -> NDArray[Any]:
+    """Check an action for each state, or a table of probabilities. States with no action are ignored."""
+    legal = problem.legal
+    if isinstance(policy, str):
+        checks.choice("policy", policy, ["uniform"])
+        return legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)  # type: ignore[no-any-return]
+    table = checks.reals("policy", policy, dimensions=(1, 2))
+    if table.ndim == 1:
+        return legal_actions(problem, "policy", table)
+    if table.shape != legal.shape:
+        raise InputError(
+            f"policy has shape {table.shape}; give {problem.states:,} actions in one list, or "
+            f"probabilities for {problem.states:,} states by {problem.actions:,} actions"
+        )
+    acting = legal.any(axis=1)
+    table[~acting] = 0
+    for state, action in np.argwhere((table < 0) | ((table > 0) & ~legal))[:1]:
+        fault = "a probability cannot be negative" if legal[state, action] else "it is not legal there"
+        raise InputError(
+            f"policy gives {table[state, action]:g} to action {action} in state {state}, but {fault}"
+        )
+    totals = np.where(acting, table.sum(axis=1), 1)
+    for state in np.flatnonzero(abs(totals - 1) > SUM_TOLERANCE)[:1]:
+        raise InputError(f"policy: the probabilities in state {state} sum to {totals[state]:.9g}, not 1")
+    return table / totals[:, None]  # type: ignore[no-any-return]
+
+
+def legal_actions(problem: MDP, name: str, numbers: Values) -> Policy:
+    """Check that the last axis holds a legal action for each state that has any."""
+    if numbers.shape[-1] != problem.states:
+        raise InputError(
+            f"{name} has {numbers.shape[-1]:,} actions; give one for each of {problem.states:,} states"
+        )
+    acting = problem.legal.any(axis=1)
+    actions = indices(name, (numbers * acting).reshape(-1), problem.actions).reshape(numbers.shape)
+    for place in np.argwhere(acting & ~problem.legal[np.arange(problem.states), actions])[:1]:
+        offered = np.flatnonzero(problem.legal[place[-1]]).tolist()
+        raise InputError(
+            f"{name} takes action {actions[tuple(place)]} in state {place[-1]}, where it is not legal; "
+            f"choose from {checks.shown(offered)}"
+        )
+    return actions
