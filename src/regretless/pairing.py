@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
@@ -11,8 +12,15 @@ from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.engine.bandit_game import BanditJob
 from regretless.engine.blocks import Job
+from regretless.engine.episode_game import EpisodeJob
 from regretless.problems.bandit import Bandit
+from regretless.problems.mdp import MDP
+from regretless.problems.stepped import SteppedEnvironment
+from regretless.problems.toy_text import can_read
 from regretless.rules.base import BanditRule, Rule
+from regretless.rules.tabular.base import TabularRule
+from regretless.rules.tabular.prediction import PredictionRule
+from regretless.solving import checked_policy
 
 Rules: TypeAlias = Rule | Iterable[Rule] | Mapping[str, Rule]
 
@@ -60,9 +68,37 @@ def require_reward_range(rule: Rule, low: float, high: float, source: str) -> No
 
 def job_for(problem: Any, rule: Any, steps: int | None, episodes: int | None) -> Job:
     """Check one pairing of problem and rule, and the length of its runs."""
-    require_instance("problem", problem, Bandit, "GaussianBandit(arms=10)")
+    if is_environment(problem):
+        problem = MDP.from_gymnasium(problem) if can_read(problem) else SteppedEnvironment(problem)
+    elif not isinstance(problem, MDP):
+        require_instance(
+            "problem", problem, Bandit, "GaussianBandit(arms=10), a Maze or a Gymnasium environment"
+        )
     require_instance("a rule", rule, Rule, "EpsilonGreedy(0.1)")
-    return bandit_job(problem, rule, steps, episodes)
+    return (bandit_job if isinstance(problem, Bandit) else episode_job)(problem, rule, steps, episodes)
+
+
+def is_environment(problem: Any) -> bool:
+    """Tell whether this is a Gymnasium environment. Whoever has one has imported Gymnasium."""
+    return "gymnasium" in sys.modules and isinstance(problem, sys.modules["gymnasium"].Env)
+
+
+def episode_job(
+    problem: MDP | SteppedEnvironment, rule: Rule, steps: int | None, episodes: int | None
+) -> Job:
+    """Check a rule and a length for a problem with states."""
+    if episodes is None or steps is not None:
+        raise InputError(
+            f"{problem.name} is played for a number of episodes; give episodes=100, say, and no steps"
+        )
+    if not isinstance(rule, TabularRule):
+        raise InputError(
+            f"{rule} is a bandit rule; on {problem.name}, use a tabular rule such as QLearning()"
+        )
+    require_reward_range(rule, *problem.reward_range, problem.name)
+    if isinstance(rule, PredictionRule) and rule.policy is not None:
+        checked_policy(problem, rule.policy)  # type: ignore[arg-type]
+    return EpisodeJob(problem, rule, checks.whole("episodes", episodes))
 
 
 def bandit_job(problem: Bandit, rule: Rule, steps: int | None, episodes: int | None) -> BanditJob:

@@ -8,12 +8,14 @@ from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seed, integer_seed
 from regretless.engine.blocks import WIDTHS, Job, Target
+from regretless.engine.episode_game import EpisodeJob
 from regretless.engine.planning import plan, require_room
 from regretless.engine.threads import run_plans, usable_cores
 from regretless.pairing import Rules, job_for, labelled
 from regretless.progress import progress_bar
 from regretless.results.bandit import BanditResult
 from regretless.results.base import Entry, Result
+from regretless.results.episodic import EpisodicResult
 
 MOST_STEPS = 10**15
 MOST_WORKERS = 1024
@@ -70,4 +72,4 @@ def simulate(
 
 def result_type(job: Job) -> type[Result]:
     """Return the class that presents a job's recording."""
-    return BanditResult
+    return EpisodicResult if isinstance(job, EpisodeJob) else BanditResult

@@ -47,7 +47,11 @@ class Storage:
             )
             for name, table in declared.items()
         }
-        resets = (Reset(tables[name].flat(), Filling.of(table.initial)) for name, table in declared.items() if table.initial is not None)
+        resets = (
+            Reset(tables[name].flat(), Filling.of(table.initial))
+            for name, table in declared.items()
+            if table.initial is not None
+        )
         return cls(
             Memory(**{name: replace(table, checked=checked) for name, table in tables.items()}), tuple(resets)
         )

@@ -3,27 +3,50 @@
 from __future__ import annotations
 
 import inspect
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import regretless
 from regretless.base.errors import InputError, suggestion
 from regretless.base.settings import Settings, spelled
+from regretless.problems import toy_text
+from regretless.problems.mdp import MDP
+
+
+PROBLEM_MAKERS = (
+    "MDP.from_table",
+    "MDP.from_gymnasium",
+    "Maze.from_text",
+    "Maze.read",
+    "Maze.generate",
+    "gymnasium.make",
+)
 
 
 def is_listed(value: Any) -> bool:
     """Tell whether an export makes a value that an experiment can hold."""
-    return isinstance(value, type) and issubclass(value, Settings) and not inspect.isabstract(value)
+    if isinstance(value, type):
+        return issubclass(value, Settings | MDP) and not inspect.isabstract(value)
+    return getattr(value, "__module__", "") == "regretless.problems.classics"
+
+
+def gymnasium_make(environment: str, **keywords: Any) -> Any:
+    """Any registered Gymnasium environment with discrete observations and actions."""
+    return toy_text.make(str(environment), keywords)
 
 
 def listed() -> dict[str, Callable[..., Any]]:
     """Return everything in the catalogue by name."""
     exports = {name: getattr(regretless, name) for name in regretless.__all__}  # type: ignore[attr-defined]
-    return {name: value for name, value in exports.items() if is_listed(value)}
+    entries = {name: value for name, value in exports.items() if is_listed(value)}
+    return entries | {name: look_up(name) for name in PROBLEM_MAKERS}
 
 
 def look_up(name: Any) -> Callable[..., Any]:
     """Return what a name stands for, importing nothing else."""
+    if name in PROBLEM_MAKERS:
+        return gymnasium_make if name == "gymnasium.make" else operator.attrgetter(name)(regretless)  # type: ignore[no-any-return]
     if name in regretless.__all__ and is_listed(found := getattr(regretless, name)):  # type: ignore[attr-defined]
         return found  # type: ignore[no-any-return]
     raise InputError(f"there is no rule, problem or schedule called {name!r}; {suggestion(name, listed())}")
@@ -33,8 +56,9 @@ def build(name: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> A
     """Call an entry of the catalogue."""
     maker = look_up(name)
     signature = inspect.signature(maker)
+    open_ended = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
     for keyword in keywords:
-        if keyword not in signature.parameters:
+        if keyword not in signature.parameters and not open_ended:
             raise InputError(
                 f"{name} has no setting {keyword!r}; {suggestion(keyword, signature.parameters)}"
             )
@@ -47,23 +71,30 @@ def build(name: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> A
 
 def usage(name: str) -> str:
     """Spell a call with its settings and their defaults."""
-    parameters = inspect.signature(look_up(name)).parameters.values()
-    settings = (
-        each.name if each.default is each.empty else f"{each.name}={spelled(each.default)}"
-        for each in parameters
-    )
-    return f"{name}({', '.join(settings)})"
+
+    def setting(parameter: inspect.Parameter) -> str:
+        if parameter.kind is parameter.VAR_KEYWORD:
+            return "..."
+        return parameter.name + (
+            "" if parameter.default is parameter.empty else f"={spelled(parameter.default)}"
+        )
+
+    return f"{name}({', '.join(map(setting, inspect.signature(look_up(name)).parameters.values()))})"
 
 
 def listing() -> Iterator[str]:
     """Yield the lines of `regretless list`."""
     entries = listed()
-    for heading, kind in (
-        ("Problems", regretless.Bandit),
-        ("Rules", regretless.BanditRule),
-        ("Settings", object),
-    ):
+    groups: dict[str, Any] = {
+        "Bandits": regretless.Bandit,
+        "Bandit rules": regretless.BanditRule,
+        "Problems with states": MDP,
+        "Tabular rules": regretless.TabularRule,
+        "Schedules and ranges": Settings,
+    }
+    for heading, kind in groups.items():
         yield f"{heading}:"
-        for name in [name for name, entry in entries.items() if issubclass(entry, kind)]:  # type: ignore[arg-type]
-            yield f"  {usage(name)}\n      {str(inspect.getdoc(entries.pop(name))).splitlines()[0]}"
+        for name, entry in list(entries.items()):
+            if issubclass(entry if isinstance(entry, type) else MDP, kind):
+                yield f"  {usage(name)}\n      {str(inspect.getdoc(entries.pop(name))).splitlines()[0]}"
         yield ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
@@ -52,6 +53,14 @@ class Job(ABC):
     @abstractmethod
     def work(self) -> float:
         """Guess the cost of one run, in steps of a 10-armed bandit."""
+
+    def notes(self) -> int:
+        """Count the values of each quantity that a run notes."""
+        return self.length
+
+    def playing(self) -> AbstractContextManager[None]:
+        """Return the context in which a game must be played."""
+        return nullcontext()
 
     def best_target(self) -> Target:
         """Return the fastest target that this job can use, given enough runs."""
@@ -103,7 +112,7 @@ class Block:
             span.first_run,
             span.runs,
             width,
-            Curves.allocate(job.quantities, job.length, job.stretch(), span.runs, width),
+            Curves.allocate(job.quantities, job.notes(), job.stretch(), span.runs, width),
             Sheet.allocate(len(job.quantities) + len(job.outcomes), span.runs, width, span.kept_totals),
             Sheet.allocate(job.table_rows(), span.runs, width, span.kept_tables),
             pulse,
@@ -127,7 +136,7 @@ def record(
     """Run a span with `run_block` or its compiled form, and return what it recorded."""
     block = Block.allocate(job, seed, span, width, pulse)
     # Plain Python must meet infinities and NaNs as quietly as compiled code does.
-    with np.errstate(all="ignore"):
+    with job.playing(), np.errstate(all="ignore"):
         kernel(block)
         return Recording(
             block.curves.sheet.collect(span.runs),

@@ -77,6 +77,11 @@ class Curves:
         """Hold a value until its stretch is digested."""
         self.waiting[quantity * self.stretch + slot] = value
 
+    def add_to(self, quantity: int, slot: int, value: Number, fresh: bool) -> None:
+        """Add to a held value, or replace it if the slot is fresh."""
+        cell = quantity * self.stretch + slot
+        self.waiting[cell] = value if fresh else self.waiting[cell] + value
+
     def digest(self, done: int, count: int, place: Place) -> None:
         """Record the `count` waiting values that follow the first `done` of the run."""
         for quantity in range(len(self.total)):

@@ -83,7 +83,7 @@ def rotate(bits: Number, places: int) -> Number:
 def seed_state(state: Table, key: Table, run: Number, purpose: int) -> None:
     """Start the stream that a three-word key gives to one run for one purpose."""
     a, b, c, d = word(run), word(run >> 32), word(purpose), word(key[2])
-    low_key, high_key = key[0], key[1]
+    low_key, high_key = word(key[0]), word(key[1])
     for _ in range(10):
         first, second = a * 0xD2511F53, c * 0xCD9E8D57
         a, b, c, d = (

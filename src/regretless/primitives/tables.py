@@ -80,7 +80,9 @@ class Table:
         if len(self.shape) == 2 and not isinstance(index, tuple):
             return Row(self, index)
         cell = self.cells[self._position(index)]
-        return cell if self.cells.dtype.kind == "f" else int(cell)
+        # NumPy's numbers divide by zero as compiled code does. Words need Python's, which do not overflow.
+        kind = self.cells.dtype.kind
+        return cell if kind == "f" else int(cell) if kind == "u" else np.int64(cell)
 
     def __setitem__(self, index: Number, value: Number) -> None:
         if not self.writable:

@@ -89,7 +89,9 @@ class Access:
     def load_run(self, lane: int, count: int) -> Value:
         """Load `count` consecutive cells from a lane's cell on."""
         pointer = self.pointer(lane)
-        return self.typed(self.code.builder.load(pointer) if count == 1 else load_vector(self.code, pointer, count))
+        return self.typed(
+            self.code.builder.load(pointer) if count == 1 else load_vector(self.code, pointer, count)
+        )
 
     def load_column(self) -> Value:
         """Load each lane's row and transpose. LLVM shares that work among reads of the same rows."""
@@ -99,7 +101,9 @@ class Access:
         padded = max(1 << (columns - 1).bit_length(), 2)
         result, *others = transposed(code, [starts.load_run(lane, padded) for lane in range(self.width)])
         for column, cells in enumerate(others[: columns - 1], 1):
-            result = code.builder.select(code.builder.icmp_signed("==", self.parts[1], INT64(column)), cells, result)
+            result = code.builder.select(
+                code.builder.icmp_signed("==", self.parts[1], INT64(column)), cells, result
+            )
         return result
 
     def store(self, value: Value) -> None:
@@ -155,7 +159,9 @@ def transposed(code: Code, rows: list[Value]) -> list[Value]:
 def joined(code: Code, vectors: list[Value], count: int) -> list[Value]:
     """Concatenate neighbours until each vector has `count` elements."""
     while (length := vectors[0].type.count) < count:
-        vectors = [code.shuffle(a, b, range(2 * length)) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+        vectors = [
+            code.shuffle(a, b, range(2 * length)) for a, b in zip(vectors[::2], vectors[1::2], strict=True)
+        ]
     return vectors
 
 
@@ -201,5 +207,3 @@ def access_width(table: TableType, index: Type) -> int:
             f"this table takes {table.form.dimensions} whole number(s) as its index, not {index}"
         )
     return width_of(widened(types.int64, table.form.width), *parts)
-
-

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import operator
-from dataclasses import dataclass
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from regretless.primitives import tables
 from regretless.primitives.cpu.access import Access, access_width, load_vector, store_vector
 from regretless.primitives.cpu.lanes import are_numbers, bare, convert, element_of, widened, width_of
 from regretless.primitives.cpu.meanings import (
-    INT32,
     INT64,
     Code,
     Meaning,
@@ -25,6 +21,7 @@ from regretless.primitives.cpu.meanings import (
 )
 from regretless.primitives.cpu.structures import RecordType, TableType
 from regretless.primitives.tables import GROUP
+
 
 def read(table: TableType, index: Type) -> Meaning:
     """Return the meaning of reading a cell."""

@@ -1,0 +1,53 @@
+"""`simulate` on problems with states, against the fastest hand-written loop and mdplib."""
+
+import tabular_baselines as baselines
+from harness import race
+
+import regretless as rl
+
+EPISODES = 1000
+UNIT = "M steps/s"
+OTHER_RULES = [
+    rl.ExpectedSarsa,
+    rl.DoubleQLearning,
+    rl.NStepSarsa,
+    rl.SarsaLambda,
+    rl.MonteCarlo,
+    rl.DynaQ,
+    rl.Reinforce,
+    rl.ActorCritic,
+    rl.TDPrediction,
+    rl.MonteCarloPrediction,
+]
+
+
+def counted(experiment):
+    """Pair an experiment with its work. It is seeded, so it always takes the same number of steps."""
+    return experiment, experiment() / 1e6
+
+
+def ours(cls, problem, runs):
+    rule = cls(initial=rl.Uniform(0, baselines.INITIAL_SPREAD))
+
+    def experiment():
+        result = rl.simulate(problem, rule, episodes=EPISODES, runs=runs, rng=0, progress=False)
+        return result.summary().length.iloc[0] * EPISODES * runs
+
+    return counted(experiment)
+
+
+def rows():
+    lake = rl.MDP.from_gymnasium("FrozenLake8x8-v1")
+    problems = {"cliff": rl.cliff(), "slippery 8×8 lake": lake, "Taxi": rl.MDP.from_gymnasium("Taxi-v4")}
+    for name, problem in problems.items():
+        for cls in (rl.Sarsa, rl.QLearning):
+            rule = cls.__name__
+            others = {
+                "Numba": [counted(baselines.numba_threads(rule, problem, EPISODES, 1024))],
+                "JAX": [counted(baselines.jax_scan(rule, problem, 4000, runs)) for runs in (128, 1024)],
+                "mdplib": [counted(baselines.mdplib(rule, problem, 10**7))],
+            }
+            yield race(f"{rule}, {name}", UNIT, ours(cls, problem, 4096), others, 5)
+    for cls in OTHER_RULES:
+        loop = {"Numba": [counted(baselines.numba_threads(cls.__name__, lake, EPISODES, 256))]}
+        yield race(f"{cls.__name__}, slippery 8×8 lake", UNIT, ours(cls, lake, 1024), loop, 1)

@@ -1,0 +1,1 @@
+"""Rules for problems with states, one algorithm a file."""

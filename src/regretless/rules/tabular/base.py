@@ -1,0 +1,107 @@
+"""The protocol of tabular rules, and what those that learn action values share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from regretless.base.memory import Declared, Initial, per_action, per_run
+from regretless.base.settings import Fraction, always_spelled
+from regretless.primitives import Memory, Number, Stream, Table, any_lane, where
+from regretless.rules.base import Rule
+from regretless.rules.schedules import Probability, StepSize
+from regretless.rules.selection import Ties, epsilon_greedy, highest
+from regretless.rules.tabular.transition import StateTurn, Transition
+
+
+@dataclass(frozen=True)
+class TabularRule(Rule):
+    """A rule that learns in states. Subclasses write `choose` and `learn`; schedules run by episode."""
+
+    score_name: ClassVar[str] = "q"
+    """What `trace` calls the scores."""
+
+    def tables(self) -> dict[str, Declared]:
+        """Declare the memory's tables: by default `q[state, action]`."""
+        return {"q": per_action()}
+
+    @abstractmethod
+    def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
+        """Return an action on offer."""
+
+    @abstractmethod
+    def learn(self, memory: Memory, step: Transition, rng: Stream) -> Number:
+        """Take in one step. Return its TD error, for `trace` to show, or nothing."""
+
+    def score(self, memory: Memory, state: Number, action: Number) -> Number:
+        """Return the number that the greedy policy maximises."""
+        return memory.q[state, action]
+
+    def value(self, memory: Memory, turn: StateTurn) -> Number:
+        """Return the rule's estimate of a state's value."""
+        return highest(memory.q[turn.state], turn)
+
+
+@dataclass(frozen=True)
+class ActionValueRule(TabularRule):
+    """A rule that acts ε-greedily on `q[state, action]`. Subclasses write `learn`.
+
+    step_size: α, or a schedule.
+    epsilon: the chance of taking any action on offer instead of the best, or a schedule.
+    discount: γ.
+    initial: Q before any learning: a number, a table of states by actions, or a range to draw from.
+    ties: "random", or "first" for the lowest-numbered of the best actions.
+    """
+
+    step_size: StepSize = always_spelled(0.1)
+    epsilon: Probability = always_spelled(0.1)
+    discount: Fraction = always_spelled(0.99)
+    initial: Initial = 0.0
+    ties: Ties = field(default="random", kw_only=True)
+
+    def tables(self) -> dict[str, Declared]:
+        return {"q": per_action(self.initial)}
+
+    def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
+        return self.act(memory, turn, rng)
+
+    def act(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
+        """Draw an action from the ε-greedy policy."""
+        return epsilon_greedy(memory.q[turn.state], self.epsilon, turn, rng, self.ties == "random")
+
+    def expected(self, memory: Memory, turn: StateTurn) -> Number:
+        """Return the mean of Q under the ε-greedy policy."""
+        q, total = memory.q[turn.state], 0.0
+        for action in range(len(q)):
+            total += where(turn.offers(action), q[action], 0.0)
+        greedy = highest(q, turn)
+        return greedy + self.epsilon * (total / turn.menu.count() - greedy)
+
+
+@dataclass(frozen=True)
+class OnPolicyRule(ActionValueRule):
+    """A rule that settles on its next action while it learns, and then takes that very action."""
+
+    def tables(self) -> dict[str, Declared]:
+        return {**super().tables(), "next_action": per_run(dtype=int)}
+
+    def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
+        starting = turn.step == 1
+        if any_lane(starting):
+            memory.next_action = where(
+                starting, self.act(memory, turn, rng.only(starting)), memory.next_action
+            )
+        return memory.next_action
+
+    def look_ahead(self, memory: Memory, step: Transition, rng: Stream) -> Number:
+        """Settle on the next action A', and return Q(S', A'), or 0 after termination."""
+        memory.next_action = self.act(memory, step.next_turn, rng.only(not step.terminated))
+        return step.ahead(memory.q[step.next_state, memory.next_action])
+
+
+def move_toward(q: Table, state: Number, action: Number, target: Number, step_size: Number) -> Number:
+    """Move Q(state, action) part of the way to a target, and return the error."""
+    value = q[state, action]
+    q[state, action] = value + step_size * (target - value)
+    return target - value

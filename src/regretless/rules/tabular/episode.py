@@ -1,0 +1,27 @@
+"""The record of an episode, for rules that learn only when it ends."""
+
+from typing import Literal, TypeAlias
+
+from regretless.base.memory import Declared, per_step
+from regretless.primitives import Memory, Number
+from regretless.rules.tabular.transition import Transition
+
+Visits: TypeAlias = Literal["first", "every"]
+
+
+def episode_tables() -> dict[str, Declared]:
+    """Declare the state, action and gain of each step, by its number less 1."""
+    return {"state": per_step(int), "action": per_step(int), "gain": per_step()}
+
+
+def remember(memory: Memory, step: Transition) -> None:
+    """Add a step, with its reward as its gain."""
+    time = step.turn.step - 1
+    memory.state[time], memory.action[time], memory.gain[time] = step.state, step.action, step.reward
+
+
+def sum_returns(memory: Memory, length: int, discount: float, ahead: Number) -> None:
+    """Turn each step's gain into its return, given the value that lies beyond the last step."""
+    for time in range(length - 1, -1, -1):
+        ahead = memory.gain[time] + discount * ahead
+        memory.gain[time] = ahead

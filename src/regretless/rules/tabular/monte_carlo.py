@@ -1,0 +1,58 @@
+"""On-policy Monte Carlo control."""
+
+from dataclasses import dataclass
+
+from regretless.base.memory import Declared, per_action
+from regretless.primitives import Memory, Stream, alone
+from regretless.rules.schedules import StepSize
+from regretless.rules.tabular.base import ActionValueRule, move_toward
+from regretless.rules.tabular.episode import Visits, episode_tables, remember, sum_returns
+from regretless.rules.tabular.transition import Transition
+
+
+@dataclass(frozen=True)
+class MonteCarlo(ActionValueRule):
+    """At the end of each episode, move each pair's value toward the return that followed it.
+
+        Q(S, A) ← Q(S, A) + α·(G - Q(S, A))
+
+    step_size: α, or a schedule. None is 1/N(S, A), which makes Q the mean return.
+    visits: "first" counts a pair once an episode, and "every" each time that it occurs.
+    The other settings are those of `ActionValueRule`.
+
+    The return of an episode that was cut short is completed by the estimate of the state that it reached.
+
+    >>> import regretless as rl
+    >>> rl.simulate(rl.three_by_three_maze(), rl.MonteCarlo(discount=0.9), episodes=100, rng=0).path()
+    [0, 3, 4, 7, 8]
+
+    Sutton and Barto (2018), section 5.4.
+    """
+
+    step_size: StepSize | None = None  # type: ignore[assignment]
+    visits: Visits = "first"
+
+    def tables(self) -> dict[str, Declared]:
+        return {
+            **super().tables(),
+            **episode_tables(),
+            "count": per_action(),
+            "first_time": per_action(dtype=int),
+        }
+
+    def learn(self, memory: Memory, step: Transition, rng: Stream) -> None:
+        remember(memory, step)
+        alone(step.ended, self.learn_episode, memory, step)
+
+    def learn_episode(self, memory: Memory, last: Transition) -> None:
+        """Update the pairs of a finished episode."""
+        length = last.turn.step
+        sum_returns(memory, length, self.discount, last.ahead(self.expected(memory, last.next_turn)))
+        for time in range(length - 1, -1, -1):
+            memory.first_time[memory.state[time], memory.action[time]] = time
+        for time in range(length):
+            state, action = memory.state[time], memory.action[time]
+            if self.visits == "every" or memory.first_time[state, action] == time:
+                memory.count[state, action] += 1
+                step_size = 1 / memory.count[state, action] if self.step_size is None else self.step_size
+                move_toward(memory.q, state, action, memory.gain[time], step_size)

@@ -1,0 +1,59 @@
+"""Monte Carlo prediction."""
+
+from dataclasses import dataclass
+
+from regretless.base.memory import Declared, per_state
+from regretless.primitives import Memory, Stream, alone
+from regretless.rules.schedules import StepSize
+from regretless.rules.tabular.episode import Visits, episode_tables, remember, sum_returns
+from regretless.rules.tabular.prediction import PredictionRule
+from regretless.rules.tabular.transition import Transition
+
+
+@dataclass(frozen=True)
+class MonteCarloPrediction(PredictionRule):
+    """Estimate a given policy's values from the returns that follow each state.
+
+        V(S) ← V(S) + α·(G - V(S))
+
+    step_size: α, or a schedule. None is 1/N(S), which makes V the mean return.
+    visits: "first" counts a state once an episode, and "every" each time that it occurs.
+    The other settings are those of `PredictionRule`.
+
+    The return of an episode that was cut short is completed by the estimate of the state that it reached.
+
+    >>> import regretless as rl
+    >>> result = rl.simulate(rl.random_walk(), rl.MonteCarloPrediction(discount=1), episodes=1000, rng=0)
+    >>> round(float(result.values() @ rl.random_walk().start), 2)
+    0.5
+
+    Sutton and Barto (2018), section 5.1.
+    """
+
+    step_size: StepSize | None = None  # type: ignore[assignment]
+    visits: Visits = "first"
+
+    def tables(self) -> dict[str, Declared]:
+        return {
+            **super().tables(),
+            **episode_tables(),
+            "count": per_state(),
+            "first_time": per_state(dtype=int),
+        }
+
+    def learn(self, memory: Memory, step: Transition, rng: Stream) -> None:
+        remember(memory, step)
+        alone(step.ended, self.learn_episode, memory, step)
+
+    def learn_episode(self, memory: Memory, last: Transition) -> None:
+        """Update the states of a finished episode."""
+        length = last.turn.step
+        sum_returns(memory, length, self.discount, last.ahead(memory.value[last.next_state]))
+        for time in range(length - 1, -1, -1):
+            memory.first_time[memory.state[time]] = time
+        for time in range(length):
+            state = memory.state[time]
+            if self.visits == "every" or memory.first_time[state] == time:
+                memory.count[state] += 1
+                step_size = 1 / memory.count[state] if self.step_size is None else self.step_size
+                memory.value[state] += step_size * (memory.gain[time] - memory.value[state])

@@ -1,0 +1,189 @@
+"""The episodic engine and its results: limits, environments, users' rules and bad input."""
+
+from dataclasses import dataclass
+
+import gymnasium
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from support import TARGETS, assert_near, assert_same_bits
+
+import regretless as rl
+
+MAZE = rl.three_by_three_maze()
+
+
+@pytest.mark.parametrize("runs", [1, 17, 2001])
+def test_the_bits_do_not_depend_on_threads_or_target(runs):
+    first, second = (
+        rl.simulate(MAZE, rl.Sarsa(), episodes=50, runs=runs, rng=0, **options)
+        for options in ({"workers": 1, "target": "lanes"}, {"workers": 3, "target": "scalar"})
+    )
+    assert_same_bits(first, second)
+
+
+def test_long_curves_are_binned_and_still_add_up():
+    chain = rl.Maze.from_text("S.G")
+    short, long = (rl.simulate(chain, rl.Sarsa(), episodes=n, runs=40, rng=0) for n in (9999, 25_001))
+    assert long.curves().episode.tolist() == [*range(3, 25_001, 3), 25_001]
+    np.testing.assert_allclose(
+        long.curves().length[:3333], short.curves().length.to_numpy().reshape(-1, 3).mean(axis=1)
+    )
+    assert long.summary().length.iloc[0] * 25_001 == pytest.approx(long.curves().steps.iloc[-1])
+    assert long.summary().reward.iloc[0] == 1
+
+
+def test_an_episode_that_would_never_end_is_cut_and_the_result_says_so():
+    stubborn = rl.QLearning(epsilon=0, ties="first")
+    result = rl.simulate(MAZE, stubborn, episodes=3, runs=4, rng=0)
+    assert result.summary()[["length", "cut"]].iloc[0].tolist() == [10_000, 1]
+    assert "12 of 12 episodes were cut" in repr(result)
+    assert "4 of 4 runs never met a reward" in repr(result)
+    assert "without ending" in repr(result)
+    assert result.optimality(discount=0.9).gap.iloc[0] == pytest.approx(0.729)
+
+
+class Counter(gymnasium.Env):
+    """Count from 5 to 8. Only one action is legal at a time, and it differs."""
+
+    observation_space = gymnasium.spaces.Discrete(4, start=5)
+    action_space = gymnasium.spaces.Discrete(2, start=-1)
+
+    def observe(self):
+        return {"action_mask": np.eye(2, dtype=np.int8)[self.count % 2]}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 5
+        return self.count, self.observe()
+
+    def step(self, action):
+        if action != self.count % 2 - 1:
+            raise KeyError("illegal")
+        self.count += 1
+        return self.count, -1, self.count == 8, self.count == 8, self.observe()
+
+
+@pytest.mark.parametrize("target", [None, "python"])
+def test_a_users_environment_is_stepped_with_its_masks_and_offsets(target):
+    result = rl.simulate(Counter(), rl.QLearning(1, 0.5, 1), episodes=10, runs=3, target=target)
+    assert result.values().tolist()[:3] == [-3, -2, -1]
+    assert result.policy().tolist()[:3] == [1, 0, 1]
+    assert result.summary().cut.iloc[0] == 0
+
+
+def test_an_environments_error_comes_through():
+    unmasked = Counter()
+    unmasked.observe = dict
+    with pytest.raises(KeyError, match="illegal"):
+        rl.simulate(unmasked, rl.QLearning(), episodes=50, runs=3, rng=0)
+    with pytest.raises(KeyError, match="illegal"):
+        rl.trace(unmasked, rl.QLearning(), episodes=50, rng=0)
+
+
+def test_a_wrapped_environment_is_stepped_and_agrees_with_its_model():
+    lake = gymnasium.make("FrozenLake-v1", max_episode_steps=10)
+    doubled = gymnasium.wrappers.TransformReward(lake, lambda reward: 2 * reward - 1)
+    stepped, read = (
+        rl.simulate(problem, rl.QLearning(epsilon=1), episodes=20, runs=runs, rng=0)
+        for problem, runs in ((doubled, 200), (lake, 20_000))
+    )
+    assert [*stepped.targets.values(), *read.targets.values()] == ["scalar", "lanes"]
+    ours, theirs = stepped.summary().iloc[0], read.summary().iloc[0]
+    assert_near(ours.reward, ours.reward_se, 2 * theirs.reward - theirs.length, theirs.length_se)
+    assert_near(ours.cut, ours.cut_se, theirs.cut, theirs.cut_se)
+
+
+def test_blackjack_is_repeatable_and_learns_to_stick_on_20():
+    blackjack = gymnasium.make("Blackjack-v1")
+    first, second = (
+        rl.simulate(blackjack, rl.MonteCarlo(discount=1), episodes=1500, runs=3, rng=0, workers=workers)
+        for workers in (1, 3)
+    )
+    assert_same_bits(first, second)
+    assert first.policy()[first.problem.state_of((20, 10, 0))] == 0
+
+
+@dataclass(frozen=True)
+class Textbook(rl.TabularRule):
+    step_size: float
+    epsilon: float
+    discount: float
+
+    def choose(self, memory, turn, rng):
+        return rl.epsilon_greedy(memory.q[turn.state], self.epsilon, turn, rng)
+
+    def learn(self, memory, step, rng):
+        best = step.ahead(rl.highest(memory.q[step.next_state], step.next_turn))
+        error = step.reward + self.discount * best - memory.q[step.state, step.action]
+        memory.q[step.state, step.action] += self.step_size * error
+
+
+def test_a_users_rule_runs_on_lanes():
+    mine, ours = (
+        rl.simulate(MAZE, {"it": cls(0.1, 0.1, 0.9)}, episodes=20, runs=50, rng=0)
+        for cls in (Textbook, rl.QLearning)
+    )
+    assert_same_bits(mine, ours)
+    assert mine.targets == {"it": "lanes"}
+
+
+class Lawless(Textbook):
+    def choose(self, memory, turn, rng):
+        return int(self.epsilon)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("action", [0, -1, 4])
+def test_an_action_that_is_not_on_offer_is_an_error(action, target):
+    with pytest.raises(rl.InputError, match="does not offer"):
+        rl.simulate(MAZE, Lawless(0.1, action, 0.9), episodes=1, runs=4, target=target)
+
+
+def simulate(problem=MAZE, rule=None, **options):
+    return rl.simulate(problem, rule or rl.Sarsa(), **{"episodes": 5, "runs": 4} | options)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda: simulate(episodes=None, steps=5), "give episodes="),
+        (lambda: simulate(rule=rl.UCB()), "is a bandit rule"),
+        (
+            lambda: rl.simulate(rl.GaussianBandit(arms=2), rl.Sarsa(), steps=5),
+            "learns in problems with states",
+        ),
+        (lambda: simulate(rule=rl.Sarsa(initial=[[0, 1]])), r"initial has shape \(1, 2\).*\(9, 4\)"),
+        (
+            lambda: simulate(rule=rl.TDPrediction(policy=[0] * 9)),
+            "action 0 in state 0, where it is not legal",
+        ),
+        (lambda: simulate(rule=rl.TDPrediction(policy=[1, 2])), "policy has 2 actions"),
+        (lambda: simulate(gymnasium.make("CartPole-v1")), "not discrete"),
+        (lambda: simulate(gymnasium.make("Pendulum-v1")), "needs Discrete"),
+        (lambda: simulate(Counter(), target="lanes"), "one run at a time"),
+        (lambda: simulate(Counter()).optimality(), "has no model"),
+        (lambda: simulate(rule=[rl.Sarsa(), rl.QLearning()]).policy(), "name one of them"),
+    ],
+    ids=range(11),
+)
+def test_bad_input_is_refused(attempt, message):
+    with pytest.raises(rl.InputError, match=message):
+        attempt()
+
+
+@pytest.mark.parametrize("measure", [*rl.EpisodicResult.axis_labels, *rl.EpisodicResult.other_plots])
+def test_every_plot_renders(measure):
+    figure = Figure()
+    ax = figure.add_subplot()
+    assert simulate().plot(measure, ax=ax) is ax
+    figure.draw_without_rendering()
+    assert ax.has_data()
+
+
+def test_an_animation_ends_on_the_runs_final_values(tmp_path, monkeypatch):
+    result = simulate(episodes=4, rng=0)
+    result.animate().save(tmp_path / "values.gif")
+    assert (tmp_path / "values.gif").read_bytes().startswith(b"GIF")
+    monkeypatch.setattr("regretless.results.maze_views.animate_values", lambda maze, frames, titles: frames)
+    assert result.animate(run=2)[-1].tolist() == result.values(run=2).tolist()

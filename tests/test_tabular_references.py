@@ -1,0 +1,98 @@
+"""Episodic results that are known from the book or from independent code."""
+
+import numpy as np
+import pytest
+from support import assert_near
+
+import regretless as rl
+
+
+def late_mean(result, measure, first):
+    """Return the mean of a curve from an episode on, with a bound on its standard error."""
+    late = result.curves().query(f"episode >= {first}")
+    return late[measure].mean(), late[f"{measure}_se"].mean() / 3
+
+
+def test_sarsa_on_the_three_by_three_maze():
+    rule = rl.Sarsa(step_size=0.1, epsilon=rl.Decay(0.25, rate=0.5), discount=0.9, initial=rl.Uniform(0, 1))
+    result = rl.simulate(rl.three_by_three_maze(), rule, episodes=100, runs=20_000, rng=0)
+    curve = result.curves().set_index("episode")
+    assert_near(curve.length[1], curve.length_se[1], 183.3, 3.1)
+    assert_near(curve.length[10], curve.length_se[10], 5.26, 0.12)
+    assert curve.length[100] == pytest.approx(4, abs=0.001)
+    assert result.values()[0] == pytest.approx(0.7261, abs=0.0005)
+    assert result.path(run=7) == [0, 3, 4, 7, 8]
+
+
+@pytest.mark.parametrize(
+    ("cls", "reward", "error"),
+    [(rl.Sarsa, -26.83, 0.15), (rl.QLearning, -50.04, 0.16), (rl.ExpectedSarsa, -20.75, 0.04)],
+)
+def test_the_cliff(cls, reward, error):
+    result = rl.simulate(
+        rl.cliff(), cls(step_size=0.5, epsilon=0.1, discount=1), episodes=500, runs=10_000, rng=0
+    )
+    assert_near(late_mean(result, "reward", 401)[0], error / 2, reward, error)
+
+
+def test_sarsas_greedy_policy_on_the_cliff_sometimes_never_ends():
+    rules = {"sarsa": rl.Sarsa(0.5, 0.1, 1), "q": rl.QLearning(0.5, 0.1, 1)}
+    table = rl.simulate(rl.cliff(), rules, episodes=500, runs=2000, rng=0).optimality()
+    assert table.endless.sarsa == pytest.approx(0.16, abs=0.04)
+    assert (table.best.q, table.optimal.q, table.gap.q) == pytest.approx((-13, 1, 0), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("rule", "success"),
+    [
+        (rl.MonteCarlo(discount=0.9, visits="every"), 0.890),
+        (rl.QLearning(discount=0.9), 0.885),
+        (rl.Sarsa(discount=0.9), 0.887),
+    ],
+    ids=str,
+)
+def test_the_lake_without_slipping(rule, success):
+    lake = rl.MDP.from_gymnasium("FrozenLake-v1", is_slippery=False, max_episode_steps=-1)
+    assert_near(
+        *late_mean(rl.simulate(lake, rule, episodes=500, runs=10_000, rng=0), "reward", 401), success, 0.002
+    )
+
+
+@pytest.mark.parametrize(
+    ("cls", "left", "error"), [(rl.QLearning, 0.1236, 0.002), (rl.DoubleQLearning, 0.0698, 0.001)]
+)
+def test_maximisation_bias(cls, left, error):
+    result = rl.simulate(rl.maximisation_bias(), cls(discount=1), episodes=300, runs=20_000, rng=0)
+    assert_near(*late_mean(result, "length", 251), 1 + left, error)
+
+
+@pytest.mark.parametrize(("planning_steps", "episode"), [(0, 26), (5, 5), (50, 3)])
+def test_the_dyna_maze(planning_steps, episode):
+    rule = rl.DynaQ(step_size=0.1, epsilon=0.1, discount=0.95, planning_steps=planning_steps)
+    curve = rl.simulate(rl.dyna_maze(), rule, episodes=30, runs=2000, rng=0).curves()
+    assert curve.query("length < 25").episode.iloc[0] == pytest.approx(episode, abs=episode // 20)
+    assert_near(curve.length[0], curve.length_se[0], 868.73)
+
+
+def test_the_random_walk():
+    rule = rl.TDPrediction(step_size=0.05, discount=1, initial=0.5)
+    error = rl.simulate(rl.random_walk(), rule, episodes=100, runs=20_000, rng=0).value_error().iloc[0]
+    assert_near(error.rms, error.rms_se, 0.0357, 0.0002)
+
+
+@pytest.mark.parametrize(
+    "chances", [[0.25, 0.5, 0.25], [0.123456, 1e-3, 0.875544], np.arange(1, 301) / 45150]
+)
+def test_starts_and_outcomes_are_drawn_with_their_chances(chances):
+    states = np.arange(len(chances))
+    rows = [
+        (state, 0, to, chance, 1000.0 * state + to, True)
+        for state in states
+        for to, chance in enumerate(chances)
+    ]
+    result = rl.simulate(
+        rl.MDP.from_table(rows, start=chances), rl.TDPrediction(), episodes=1, runs=500_000, rng=0
+    )
+    for drawn in np.divmod(result.totals().reward.to_numpy(int), 1000):
+        expected = np.multiply(chances, 500_000)
+        assert (abs(np.bincount(drawn, minlength=len(states)) - expected) < 4.5 * np.sqrt(expected)).all()
