@@ -44,19 +44,35 @@ class Kernel:
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(), use_lmm=True)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
         self._engine.finalize_object()
-        self._entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(
-            self._engine.get_function_address(ENTRY)
-        )
+        self.address = self._engine.get_function_address(ENTRY)
 
     def __call__(self, argument: Any) -> None:
         """Run on an argument of the form that this kernel was compiled for."""
+        Bound(self, argument, keep_gil=False)()
+
+
+class Bound:
+    """A kernel with its argument packed once. Between calls, only the cells of its tables can change."""
+
+    def __init__(self, kernel: Kernel, argument: Any, *, keep_gil: bool) -> None:
         words = [0]
         flatten(argument, words)
-        packed = np.array(words, np.int64)
-        if length := self._entry(packed.ctypes.data):
-            # The kernel's own constant data, as Numba pickled it.
-            exception, arguments, *_ = pickle.loads(ctypes.string_at(int(packed[0]), length))
-            raise exception(*arguments or ())
+        self._words = (ctypes.c_int64 * len(words))(*words)
+        self._alive = kernel, argument
+        # With no declared argument types, ctypes passes a `byref` on without converting it.
+        prototype = (ctypes.PYFUNCTYPE if keep_gil else ctypes.CFUNCTYPE)(ctypes.c_int64)
+        self.bare: Callable[[], int] = functools.partial(prototype(kernel.address), ctypes.byref(self._words))
+        """The foreign call alone. It returns 0, or else a status for `failure`."""
+
+    def __call__(self) -> None:
+        if status := self.bare():
+            raise self.failure(status)
+
+    def failure(self, status: int) -> Exception:
+        """Return the exception that the last call raised."""
+        # The kernel's own constant data, as Numba pickled it.
+        exception, arguments, *_ = pickle.loads(ctypes.string_at(self._words[0], status))
+        return exception(*arguments or ())  # type: ignore[no-any-return]
 
 
 _kernels: dict[str, Kernel | str] = {}
