@@ -9,6 +9,8 @@ from .base.memory import per_state as per_state
 from .base.memory import per_step as per_step
 from .base.memory import slots as slots
 from .environments import to_gymnasium as to_gymnasium
+from .live.agent import Agent as Agent
+from .live.durable import DurableAgent as DurableAgent
 from .primitives.elementary import exp as exp
 from .primitives.elementary import log as log
 from .primitives.numbers import any_lane as any_lane

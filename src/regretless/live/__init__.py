@@ -1,0 +1,1 @@
+"""Agents: a rule with its memory, making real decisions."""

@@ -1,0 +1,124 @@
+"""`Agent`: a bandit rule making real decisions, with its memory in this process."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from regretless.base import checks
+from regretless.base.seeds import Seed, integer_seed
+from regretless.live.base import BaseAgent
+from regretless.live.core import Core
+from regretless.live.desk import SELECT, UPDATE
+from regretless.live.ledger import Entry, Ledger
+from regretless.live.roster import Arm, first_names
+from regretless.live.terms import Duration, Terms
+from regretless.rules.base import BanditRule
+
+# Values of these types take the short way through `update`.
+PLAIN_ARMS = frozenset({str, int, np.str_, np.int64})
+PLAIN_REWARDS = frozenset({float, int, bool, np.float64, np.int64})
+
+
+class Agent(BaseAgent):
+    """A bandit rule and its memory. It is safe across threads, and a pickle or copy continues exactly.
+
+    arms: their names, which are strings or integers, or how many there are.
+    rng: a seed, or a NumPy generator to draw one from.
+    horizon: how many decisions there will be, for rules that must know.
+    min_probability: the least chance that each available arm has in every choice.
+    samples: how many of its choices estimate the probabilities, if the rule has no formula for them.
+    expire_after: the seconds, or timedelta, after which a pending decision gets `default_reward`.
+    keep: how many of the latest decisions are remembered by id. `select` remembers none.
+
+    >>> import regretless as rl
+    >>> agent = rl.Agent(rl.BetaThompson(), arms=["red", "blue"], rng=0)
+    >>> for _ in range(100):
+    ...     arm = agent.select()
+    ...     agent.update(arm, arm == "blue")
+    >>> agent.recommend()
+    'blue'
+    """
+
+    def __init__(
+        self,
+        rule: BanditRule,
+        arms: int | Iterable[Arm],
+        *,
+        rng: Seed = None,
+        horizon: int | None = None,
+        min_probability: float = 0.0,
+        samples: int = Terms.samples,
+        expire_after: Duration | None = None,
+        default_reward: float | None = None,
+        keep: int = 1_000_000,
+    ) -> None:
+        terms = Terms(
+            rule, integer_seed(rng), horizon, min_probability, samples, expire_after, default_reward
+        )
+        names, keep = first_names(arms), checks.whole("keep", keep)
+        terms.require_room_for(len(names))
+        self._begin(Core(terms, names), keep)
+
+    def _begin(self, core: Core, keep: int) -> None:
+        super().__init__(core.terms)
+        self._core, self._keep = core, keep
+        self._low, self._high = core.terms.reward_range
+
+    def select(self, available: Iterable[Arm] | None = None) -> Arm:
+        """Choose an arm, among the available ones if they are given. The pull counts at once."""
+        if available is not None:
+            return super().select(available)
+        core = self._core
+        with self._lock:
+            if status := core.bare_select():
+                raise core.calls[SELECT].failure(status)
+            return core.roster.names[core.arm_cells[0]]
+
+    def update(self, arm: Arm, reward: float) -> None:
+        """Learn an arm's reward. If no `select` of that arm is waiting for one, it counts as a pull too."""
+        core = self._core
+        codes = core.roster.codes  # read before the lock is safe, since a code never changes
+        plain = type(arm) in PLAIN_ARMS and type(reward) in PLAIN_REWARDS
+        if not (plain and arm in codes and self._low <= reward <= self._high):
+            super().update(arm, reward)
+            return
+        with self._lock:
+            core.arm_cells[0] = codes[arm]
+            core.reward_cells[0] = reward  # type: ignore[call-overload]
+            if status := core.bare_update():
+                raise core.calls[UPDATE].failure(status)
+
+    @functools.cached_property
+    def _ledger(self) -> Ledger:  # type: ignore[override]
+        ledger = Ledger.in_memory()
+        weakref.finalize(self, ledger.database.close).atexit = False
+        return ledger
+
+    def _transaction(self, *, writing: bool = True) -> AbstractContextManager[Any]:
+        return self._lock
+
+    def _make_room(self) -> None:
+        if (oldest := self._core.decided + 1 - self._keep) > 0:
+            if self._terms.default_reward is not None:
+                pending = self._ledger.entries("WHERE number = ? AND reward IS NULL", oldest)
+                self._settle(pending, self._terms.default_reward, expired=True)
+            self._ledger.remove(oldest)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            entries = list(map(tuple, self._ledger.entries())) if self._core.decided else []
+            return {"terms": self._terms, "keep": self._keep, "core": self._core.state(), "entries": entries}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._begin(Core.from_state(state["terms"], state["core"]), state["keep"])
+        if state["entries"]:
+            self._ledger.write(map(Entry._make, state["entries"]))
+
+    def __repr__(self) -> str:
+        return f"Agent({self.rule}, arms={checks.shown(list(self._core.roster.active))})"

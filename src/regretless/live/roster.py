@@ -1,0 +1,120 @@
+"""An agent's arms: their names, their codes, and which are retired."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Sequence, Set
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regretless.base import checks
+from regretless.base.errors import InputError, suggestion
+
+Arm: TypeAlias = str | int
+Codes: TypeAlias = NDArray[np.int64]
+
+MOST_ARMS = 10**7
+
+
+def plain(name: str, arm: Any) -> Arm:
+    """Check one arm's name."""
+    if isinstance(arm, str):
+        return str.__str__(arm)
+    if isinstance(arm, int | np.integer) and not isinstance(arm, bool):
+        return int(arm)
+    raise InputError(f"{name} must be a string or an integer, got {checks.shown(arm)}")
+
+
+def listed(name: str, arms: Any) -> list[Any]:
+    """Check that a value is a collection of arms, and not a single one."""
+    if isinstance(arms, str | bytes) or not isinstance(arms, Iterable) or getattr(arms, "ndim", 1) != 1:
+        raise InputError(f"{name} must be a list of arms, got {checks.shown(arms)}; put it in brackets")
+    return list(arms.tolist() if hasattr(arms, "tolist") else arms)
+
+
+def new_names(arms: Any) -> list[Arm]:
+    """Check a list of at least one name. They must differ as text, which is how a log holds them."""
+    if isinstance(arms, Set) and not hasattr(arms, "mapping"):
+        raise InputError(f"arms must have an order, got the set {checks.shown(arms)}; use sorted()")
+    names = [plain(f"arms[{position}]", arm) for position, arm in enumerate(listed("arms", arms))]
+    if not names:
+        raise InputError("arms is empty; give at least one")
+    checks.distinct_names("arms", map(str, names))
+    return names
+
+
+def first_names(arms: Any) -> list[Arm]:
+    """Check the arms that an agent starts with: their names, or how many there are."""
+    return new_names(range(checks.whole("arms", arms, high=MOST_ARMS)) if checks.is_number(arms) else arms)
+
+
+class Roster:
+    """The arms at one moment. An arm's code is its place in the order of joining, and never changes."""
+
+    def __init__(self, names: Sequence[Arm], retired: Iterable[int] = ()) -> None:
+        self.names = tuple(names)
+        self.codes = {name: code for code, name in enumerate(names)}
+        self.retired = frozenset(retired)
+
+    @functools.cached_property
+    def active(self) -> tuple[Arm, ...]:
+        """The names of the arms in play."""
+        return tuple(name for code, name in enumerate(self.names) if code not in self.retired)
+
+    @functools.cached_property
+    def array(self) -> NDArray[Any]:
+        """The names, for indexing by an array of codes."""
+        small = all(isinstance(name, int) and abs(name) < 2**63 for name in self.names)
+        return np.array(self.names, np.int64 if small else object)
+
+    def code(self, name: str, arm: Any) -> int:
+        """Return a known arm's code."""
+        arm = plain(name, arm)
+        if arm in self.codes:
+            return self.codes[arm]
+        alike = [each for each in self.names if str(each) == str(arm)]
+        remedy = f"write it as {alike[0]!r}" if alike else suggestion(arm, self.names)
+        raise InputError(f"{name} is {checks.shown(arm)}, which is not one of the agent's arms; {remedy}")
+
+    def all_codes(self, name: str, arms: Any) -> Codes:
+        """Return the codes of a list of known arms."""
+        given = listed(name, arms)
+        if set(map(type, given)) <= {str, int} and set(given) <= self.codes.keys():
+            return np.fromiter(map(self.codes.__getitem__, given), np.int64, len(given))
+        return np.array([self.code(f"{name}[{row}]", arm) for row, arm in enumerate(given)], np.int64)
+
+    def menu(self, available: Any) -> list[int] | None:
+        """Return the codes of the available arms that are in play. None stands for all."""
+        if available is None:
+            return None
+        if codes := sorted(set(self.all_codes("available", available).tolist()) - self.retired):
+            return codes
+        raise InputError(f"available has no arm that is in play, got {checks.shown(available)}; give one")
+
+    def codes_in_log(self, log: Any) -> Codes:
+        """Return the code of each row's arm in a log, which names arms as text."""
+        rows, by_text = np.asarray(log.arm), {str(name): code for name, code in self.codes.items()}
+        if rows.ndim != 1 or rows.dtype.kind not in "iu" or ((rows < 0) | (rows >= len(log.arms))).any():
+            raise InputError(f"log.arm must hold positions in log.arms, got {checks.shown(log.arm)}")
+        codes: Codes = np.array([by_text.get(str(name), -1) for name in log.arms], np.int64)[rows]
+        for position in rows[codes < 0][:1]:
+            raise InputError(
+                f"the log has the arm {checks.shown(log.arms[position])}, which the agent lacks; "
+                "add it with add_arms, and retire it if it is not to be served"
+            )
+        return codes
+
+    def with_added(self, names: Sequence[Arm]) -> Roster:
+        """Bring in new arms, and bring back retired ones."""
+        everyone = [*self.names, *(name for name in names if name not in self.codes)]
+        checks.distinct_names("arms", map(str, everyone))
+        return Roster(everyone, self.retired - {self.codes.get(name) for name in names})
+
+    def with_retired(self, codes: Iterable[int]) -> Roster:
+        """Take arms out of play."""
+        roster = Roster(self.names, self.retired.union(codes))
+        if not roster.active:
+            raise InputError("that would retire every arm; add the new ones first")
+        return roster
