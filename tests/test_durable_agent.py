@@ -299,6 +299,7 @@ def foreign(path):
         (lambda path: edit(path, "DELETE FROM events WHERE number = 3"), "damaged"),
         (lambda path: edit(path, "DELETE FROM events WHERE kind = 'add'"), "damaged"),
         (lambda path: edit(path, "DROP TABLE decisions"), "damaged"),
+        (lambda path: overwrite(path, path.read_bytes().index(b"probability REAL"), b"\xec"), "damaged"),
     ],
 )
 def test_a_file_that_cannot_be_trusted_is_refused_and_left_alone(path, spoil, message):

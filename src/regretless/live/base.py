@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -188,8 +187,9 @@ class BaseAgent(Guarded, ABC):
         frame = self.decisions(pending)
         if frame.empty:
             raise InputError("there are no decisions with rewards to log; choose with decide(), not select()")
-        reading = importlib.import_module("regretless.logs.reading")
-        return reading.read_log(frame, arm="arm", reward="reward", probability="probability")
+        from regretless.logs.reading import read_log
+
+        return read_log(frame, arm="arm", reward="reward", probability="probability")
 
     def _apply(self, event: Event) -> None:
         self._core.apply(event)

@@ -28,8 +28,6 @@ PATIENCE = 60.0
 """The seconds to wait for another process's transaction."""
 
 SCHEMA = (
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT}",
     "CREATE TABLE agent (terms TEXT NOT NULL, arms TEXT NOT NULL, checksum INTEGER NOT NULL)",
     """CREATE TABLE events (
         number INTEGER PRIMARY KEY, kind TEXT NOT NULL, body TEXT NOT NULL, checksum INTEGER NOT NULL)""",
@@ -101,6 +99,8 @@ def create(path: Path, terms: dict[str, Any], arms: list[Any]) -> None:
         database.execute("PRAGMA page_size = 1024")  # a commit writes three pages, mostly unchanged
         database.execute("BEGIN IMMEDIATE")
         if not database.execute("SELECT 1 FROM sqlite_master").fetchall():
+            database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            database.execute(f"PRAGMA user_version = {FORMAT}")
             for statement in SCHEMA:
                 database.execute(statement)
             database.execute("INSERT INTO agent VALUES (?,?,?)", sealed((to_json(terms), to_json(arms))))
@@ -128,8 +128,9 @@ def inspected(path: Path) -> Iterator[sqlite3.Connection]:
             )
         if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(" ".join(verdict.split()))
-        for table in ("agent", "events", "snapshot", "decisions"):
-            database.execute(f"SELECT checksum FROM {table} LIMIT 0")
+        stored = [str(sql).split() for (sql,) in database.execute("SELECT sql FROM sqlite_master").fetchall()]
+        if any(statement.split() not in stored for statement in SCHEMA):
+            raise sqlite3.DatabaseError("its tables have been altered")
         yield database
 
 
