@@ -276,6 +276,10 @@ class Stubborn(rl.BanditRule):
     def choose(self, memory, turn, rng):
         return self.arm
 
+    def chances(self, memory, turn, chances):
+        chances[0] = chances[1] = 0.5
+        return True
+
     def learn(self, memory, arm, reward):
         pass
 
@@ -287,6 +291,43 @@ def test_a_rule_that_ignores_the_menu_is_stopped():
             call()
     assert agent.select() == 1
     assert agent.estimates().pulls.tolist() == [0, 1]
+
+
+def test_a_decision_is_drawn_from_what_it_reports_even_if_the_rule_disagrees():
+    agent = rl.Agent(Stubborn(1), 2, rng=0)
+    decisions = [agent.decide() for _ in range(400)]
+    assert {decision.probability for decision in decisions} == {0.5}
+    assert stats.binomtest(sum(decision.arm for decision in decisions), 400).pvalue > 1e-4
+
+
+@dataclass(frozen=True)
+class Weighing(rl.BanditRule):
+    """Draws arm 0 with probability 0.3, and counts the pulls that it drew itself."""
+
+    def tables(self):
+        return {"value": rl.per_arm(), "drawn": rl.per_run(-1, dtype=int)}
+
+    def choose(self, memory, turn, rng):
+        memory.drawn = int(rng.uniform() >= 0.3)
+        return memory.drawn
+
+    def chances(self, memory, turn, chances):
+        chances[0], chances[1] = 0.3, 0.7
+        return True
+
+    def chose(self, memory, arm, turn):
+        memory.value[arm] += arm == memory.drawn
+        memory.drawn = -1
+
+    def learn(self, memory, arm, reward):
+        pass
+
+
+def test_a_rule_can_tell_its_own_draws_from_other_pulls():
+    agent = rl.Agent(Weighing(), 2, rng=0)
+    agent.update_many([0, 1] * 50, [1, 1] * 50)
+    arms = [agent.decide().arm for _ in range(100)] + [agent.select() for _ in range(100)]
+    assert agent.estimates().estimate.tolist() == np.bincount(arms).tolist()
 
 
 def test_a_file_wants_a_users_own_rule_again(tmp_path):

@@ -9,7 +9,6 @@ from scipy import stats
 from support import coins, every, name_of, typical
 
 import regretless as rl
-from regretless.live.core import Core
 
 pytestmark = pytest.mark.parametrize("cls", every(rl.BanditRule), ids=name_of)
 
@@ -87,12 +86,13 @@ def test_the_history_alone_brings_back_the_memory(cls, monkeypatch):
         agent.update_many(agent.select_many(2), [1, 0.25])
         agent.report(agent.decide(["a", "b", "d"]).id, 0.5)
     agent.add_arms(["e"])
-    agent.retire_arms(["a"])
-    agent.update_many(["a", agent.decide().arm], [1, 0])
-    core = Core(agent._terms, ARMS)
+    agent.retire_arms(["d"])
+    agent.update_many(["d", agent.decide().arm], [1, 0])
+    rebuilt = agent_of(cls, min_probability=0.05)
     for event in events:
-        core.apply(event)
-    np.testing.assert_equal(core.state(), agent._core.state())
+        rebuilt._core.apply(event)
+    assert busy_day(rebuilt) == busy_day(agent)
+    assert rebuilt.estimates().equals(agent.estimates())
 
 
 def test_choices_keep_to_the_available_arms(cls):

@@ -1,8 +1,8 @@
 """The compiled part of an agent: one kernel for each class of rule, and a code that says what to do.
 
-Every pull asks the rule to `choose` exactly once, even if the arm is already settled, and all other draws
-come from a side stream that starts afresh at each step. So the arms and rewards alone, given again in
-order, bring back the same memory and the same random stream.
+Each choice asks the rule to `choose` once from its own stream, even if the arm is already settled, and all
+other draws come from a side stream that starts afresh at each step. So the arms and rewards alone, given
+again in order, bring back the same memory and the same random stream.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from regretless.primitives.streams import seed_state
 from regretless.rules.turn import LimitedMenu, Turn
 
 RESET, DRAW, SELECT, SELECTED, DECIDED, UPDATE, REPORT, WARM = range(8)
+"""SELECTED and DECIDED take in a choice that is already made. UPDATE and those after it carry rewards."""
 UNSETTLED = -1
 SIDE_STREAM = 3
 """Its purpose among a seed's streams. A simulated run has 0 to 2."""
@@ -64,33 +65,30 @@ class Desk:
             raise InputError(OFF_MENU)
         return arm
 
-    def explore(self) -> int:
+    def explore(self, turn: Turn, rng: Stream) -> int:
         """Return each available arm with the least probability allowed, and otherwise UNSETTLED."""
-        if self.min_probability > 0:
-            turn = self.next_turn()
-            rng = self.side_stream(turn)
-            if rng.chance(self.min_probability * turn.menu.count()):
-                return int(turn.menu.any_action(rng))
+        if rng.chance(self.min_probability * turn.menu.count()):
+            return int(turn.menu.any_action(rng))
         return UNSETTLED
 
-    def pull(self, settled: int) -> int:
+    def pull(self, operation: int, settled: int) -> int:
         """Count a pull of the settled arm, or else of the rule's choice."""
-        turn = self.next_turn()
+        turn, arm = self.next_turn(), settled
+        if operation < UPDATE:
+            choice = self.ask(turn, self.rng)
+            arm = choice if settled == UNSETTLED else settled
+        if operation == DECIDED:
+            self.rng.next_word()  # so that `draw` never meets a word twice, even if `choose` drew none
         # An update can name a retired arm, and no rule expects a pull of one that was not on offer.
-        retired = settled != UNSETTLED and not turn.offers(settled)
-        if retired:
-            self.offered[settled] = 1
-        choice = self.ask(turn, self.rng)
-        arm = choice if settled == UNSETTLED else settled
+        offered, self.offered[arm] = self.offered[arm], 1
         self.steps[0] += 1
         self.learner.pulls[arm] += 1
         at_time(self.learner.rule, turn.step).chose(self.learner.storage.memory, arm, turn)
-        if retired:
-            self.offered[settled] = 0
+        self.offered[arm] = offered
         return arm
 
     def weigh(self, turn: Turn, rng: Stream) -> None:
-        """Write each arm's probability: by the rule's formula, or else from a sample of its choices."""
+        """Write the rule's probability of each arm: by its formula, or else from a sample of its choices."""
         chances = self.chances
         if not at_time(self.learner.rule, turn.step).chances(self.learner.storage.memory, turn, chances):
             for arm in range(len(chances)):
@@ -103,29 +101,43 @@ class Desk:
             total += chances[arm]
         if not 0 < total < inf:
             raise InputError(NO_CHANCES)
-        rest = max(1 - self.min_probability * turn.menu.count(), 0.0)
         for arm in range(len(chances)):
-            if turn.offers(arm):
-                chances[arm] = min(self.min_probability + rest * (chances[arm] / total), 1.0)
+            chances[arm] /= total
+
+    def peek(self) -> int:
+        """Return the word that the rule will draw next, and leave it in the rule's stream."""
+        for position in range(len(self.rng.state)):
+            self.side.state[position] = self.rng.state[position]
+        return int(self.side.next_word())
 
     def draw(self) -> None:
         """Put an arm in the first row, drawn with the very probabilities left in `chances`."""
-        turn = self.next_turn()
+        turn, chances = self.next_turn(), self.chances
         rng = self.side_stream(turn)
+        self.arms[0] = explored = self.explore(turn, rng)
         self.weigh(turn, rng)
-        left = (rng.next_word() + rng.uniform()) * 2.0**-32
-        for arm in range(len(self.chances)):
-            if self.chances[arm] > 0 and left >= 0:
+        # A rule that draws from its chances, such as EXP3, weights a pull only if it drew that arm itself.
+        # Drawing with the same word makes its `choose` agree.
+        fraction = rng.uniform()
+        left = (self.peek() + fraction) * 2.0**-32
+        rest = max(1 - self.min_probability * turn.menu.count(), 0.0)
+        for arm in range(len(chances)):
+            if explored == UNSETTLED and chances[arm] > 0 and left >= 0:
                 self.arms[0] = arm
-                left -= self.chances[arm]
+                left -= chances[arm]
+            if turn.offers(arm):
+                chances[arm] = min(self.min_probability + rest * chances[arm], 1.0)
 
     def handle(self, operation: int, row: int) -> None:
         """Take in one row: a pull, a reward, or both."""
-        arm = self.explore() if operation == SELECT else self.arms[row]
+        arm = UNSETTLED if operation == SELECT else self.arms[row]
+        if operation == SELECT and self.min_probability > 0:
+            turn = self.next_turn()
+            arm = self.explore(turn, self.side_stream(turn))
         if operation == UPDATE and self.awaited[arm] > 0:
             self.awaited[arm] -= 1
         elif operation != REPORT:
-            arm = self.pull(arm)
+            arm = self.pull(operation, arm)
         if operation >= UPDATE:
             self.learner.observed[arm] += 1
             self.learner.learn(self.steps[0], arm, self.rewards[row])
