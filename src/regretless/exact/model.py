@@ -42,19 +42,14 @@ class Model:
     @classmethod
     def of(cls, problem: MDP) -> Model:
         """Describe a problem, sharing its probabilities."""
-        firsts = problem.offsets[:-1][problem.legal.reshape(-1)]
-        mean = np.add.reduceat(problem.probability * problem.reward, firsts)
-        if problem.reward.min() < 0 < problem.reward.max():
-            # A fair bet must pay exactly 0, or repeating it would seem to pay without bound.
-            stake = np.add.reduceat(problem.probability * abs(problem.reward), firsts)
-            mean[abs(mean) <= 4 * EPSILON * stake] = 0
-        reward = np.full(problem.legal.shape, -np.inf)
-        reward[problem.legal] = mean
         node, last_pay = problem.next_state.copy(), problem.reward[problem.terminated]
         node[problem.terminated] = problem.states + (last_pay < last_pay.max(initial=-np.inf))
-        return cls(
-            graphs.matrix_of(problem.offsets, node, problem.probability, problem.states + ENDS), reward
-        )
+        onward = graphs.matrix_of(problem.offsets, node, problem.probability, problem.states + ENDS)
+        mean = row_means(onward, problem.reward)
+        if problem.reward.min() < 0 < problem.reward.max():
+            # A fair bet must pay exactly 0, or repeating it would seem to pay without bound.
+            mean[abs(mean) <= 4 * EPSILON * row_means(onward, abs(problem.reward))] = 0
+        return cls(onward, np.where(problem.legal, mean.reshape(problem.legal.shape), -np.inf))
 
     @property
     def states(self) -> int:
@@ -102,6 +97,12 @@ class Model:
         """Return the graph in which each node leads to the states that can precede it."""
         offsets = np.pad(self.onward.indptr[:: self.actions], (0, ENDS), "edge")
         return graphs.graph_of(offsets, self.onward.indices).T.tocsr()
+
+
+def row_means(onward: Any, amounts: NDArray[Any]) -> Values:
+    """Average an amount for each outcome by the outcomes' probabilities."""
+    weighted = sparse.csr_array((onward.data * amounts, onward.indices, onward.indptr), onward.shape)
+    return weighted @ np.ones(onward.shape[1])
 
 
 def row_maxima(table: NDArray[Any]) -> NDArray[Any]:

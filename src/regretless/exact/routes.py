@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regretless.exact.model import ENDS, Mask, Model, Policy, row_maxima
+from regretless.exact.model import ENDS, Mask, Model, Policy, row_maxima, row_means
 from regretless.problems import graphs
 
 
@@ -43,11 +43,8 @@ def heading(model: Model, havens: Mask | None = None) -> Heading:
     onward = model.onward
     descent = np.repeat(rank[:-ENDS], np.diff(onward.indptr[:: model.actions]))
     descent -= rank[onward.indices]
-    progress = np.full(model.reward.shape, -1.0)
-    progress[model.legal] = np.add.reduceat(
-        onward.data * np.maximum(descent, 0, out=descent), onward.indptr[:-1][model.legal.reshape(-1)]
-    )
-    return Heading(progress.argmax(axis=1), order, rank)
+    progress = row_means(onward, np.maximum(descent, 0, out=descent)).reshape(model.reward.shape)
+    return Heading(np.where(model.legal, progress, -1).argmax(axis=1), order, rank)
 
 
 def sustainable(model: Model, allowed: Mask) -> Mask:

@@ -17,9 +17,9 @@ import numpy as np
 from regretless.engine.kernels import kernel_for
 from regretless.exact.model import ENDS, EPSILON, Answer, Model, Values, row_maxima
 from regretless.exact.routes import Heading
-from regretless.primitives import Table
+from regretless.primitives import Table, where
 
-POLICY_SWEEPS = 12
+POLICY_SWEEPS = 10
 """Sweeps of the greedy policy alone, which cost far less, after each sweep of all actions."""
 
 
@@ -91,12 +91,12 @@ def sweep(work: Work) -> None:
     every, greedy, values, actions = work.every, work.greedy, work.values, work.actions
     largest, unsettled = 0.0, len(values)
     for state in range(len(values)):
-        first, choice = state * actions, work.policy[state]
-        best = every.worth(first + choice, values)
+        first, choice, best = state * actions, work.policy[state], -np.inf
+        incumbent = choice
         for action in range(actions):
             worth = every.worth(first + action, values)
-            if worth > best:
-                best, choice = worth, action
+            choice = where((worth > best) | ((worth == best) & (action == incumbent)), action, choice)
+            best = max(best, worth)
         work.policy[state] = choice
         largest = max(largest, best - values[state])
         values[state] = max(values[state], best)

@@ -76,7 +76,7 @@ def parse(text: Any) -> Grid:
     """Read a maze in either format, from a string or a list of rows."""
     if isinstance(text, list | tuple) and all(isinstance(row, str) for row in text):
         text = "\n".join(text)
-    if not isinstance(text, str):
+    if not isinstance(text, str) or text.endswith(".txt"):
         raise InputError(f"text must be a drawing of a maze, got {shown(text)}; for a file, use Maze.read")
     text = text.removeprefix("\ufeff")
     grid = with_thin_walls(text) if text.lstrip().startswith("+") else with_thick_walls(drawing_of(text))

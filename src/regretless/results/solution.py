@@ -99,10 +99,8 @@ class Solution:
 
     def __repr__(self) -> str:
         horizon = f", horizon {self.horizon:,}" if self.horizon else ""
-        heading = (
-            f"{self.problem}, discount {self.discount:.15g}{horizon}\n"
-            f"{'Optimal start value' if self.is_optimal else 'Start value of the policy'}: {self.start_value:.10g}"
-        )
+        label = "Optimal start value" if self.is_optimal else "Start value of the policy"
+        heading = f"{self.problem}, discount {self.discount:.15g}{horizon}\n{label}: {self.start_value:.10g}"
         if isinstance(self.problem, Maze) and maze_views.fits_terminal(self.problem):
             return f"{heading}\n{self.text()}"
         return heading
