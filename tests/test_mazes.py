@@ -196,3 +196,9 @@ def test_what_the_command_says(arguments, expected, tmp_path, monkeypatch):
     (tmp_path / "maze.txt").write_text(THICK)
     done = CliRunner().invoke(app, ["solve", *arguments.split()])
     assert expected in (str(done.exception) if isinstance(done.exception, rl.InputError) else done.stdout)
+
+
+def test_on_ice_the_path_is_the_likeliest_route_to_the_goal():
+    # The best move is away from the hole, so only a slip ever makes headway.
+    path = rl.solve(rl.Maze("S..G\nHHH#", bump=True, slip=0.2), 0.999).path()
+    assert (path, path.cut) == ([0, 1, 2, 3], False)

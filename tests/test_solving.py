@@ -234,3 +234,9 @@ def test_bad_arguments_are_named(arguments, message):
 def test_a_bandit_is_not_solved():
     with pytest.raises(rl.InputError, match="must be an MDP or a Maze"):
         rl.solve(rl.GaussianBandit(arms=2))
+
+
+def test_a_gamble_on_a_trap_is_avoided():
+    gamble = [(1, 0, 1, 0.9, 10, True), (1, 0, 2, 0.1, 0, False), (2, 0, 2, 1, -1, False)]
+    best = rl.solve(rl.MDP.from_table([(0, 0, 1, 1, 0, False), (0, 1, 0, 1, 1, True), *gamble]))
+    assert best.values.tolist() == [1, -np.inf, -np.inf]

@@ -154,7 +154,7 @@ def checked_policy(problem: MDP, policy: Any) -> NDArray[Any]:
     totals = np.where(acting, table.sum(axis=1), 1)
     for state in np.flatnonzero(abs(totals - 1) > SUM_TOLERANCE)[:1]:
         raise InputError(f"policy: the probabilities in state {state} sum to {totals[state]:.9g}, not 1")
-    return table / totals[:, None]  # type: ignore[no-any-return]
+    return table / totals[:, None]
 
 
 def legal_actions(problem: MDP, name: str, numbers: Values) -> Policy:

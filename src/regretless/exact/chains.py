@@ -31,7 +31,8 @@ def evaluate(model: Model, discount: float) -> Worth:
 
 def ending(onward: Any) -> Mask:
     """Mark the rows that can end the episode."""
-    return np.diff(onward[:, -ENDS:].indptr) > 0
+    ends: Mask = np.diff(onward[:, -ENDS:].indptr) > 0
+    return ends
 
 
 def chain_worth(chain: Any, reward: Values, ends: Mask, discount: float) -> Worth:

@@ -43,4 +43,4 @@ def induce(model: Model, discount: float, horizon: int) -> tuple[Answer, list[Re
             revisions.append(Revision(steps_left, changed, policy[changed]))
             policy[changed] = ahead[changed].argmax(axis=1)
         error = discount * error + EPSILON * float(abs(values).max())
-    return Answer(values, policy, error), revisions[::-1]
+    return Answer(values, policy, error), revisions

@@ -102,7 +102,8 @@ class Model:
 def row_means(onward: Any, amounts: NDArray[Any]) -> Values:
     """Average an amount for each outcome by the outcomes' probabilities."""
     weighted = sparse.csr_array((onward.data * amounts, onward.indices, onward.indptr), onward.shape)
-    return weighted @ np.ones(onward.shape[1])
+    means: Values = weighted @ np.ones(onward.shape[1])
+    return means
 
 
 def row_maxima(table: NDArray[Any]) -> NDArray[Any]:

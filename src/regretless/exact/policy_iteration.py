@@ -12,7 +12,7 @@ import numpy as np
 
 from regretless.base.errors import InputError
 from regretless.exact import routes
-from regretless.exact.chains import Worth, evaluate
+from regretless.exact.chains import Worth, ending, evaluate
 from regretless.exact.model import ENDS, EPSILON, Answer, Mask, Model, Policy, gains, row_maxima
 from regretless.exact.sweeps import Sweeper
 from regretless.problems import graphs
@@ -21,7 +21,7 @@ REMEDY = "use a discount below 1, or a horizon"
 ROUNDING = 16 * EPSILON
 MOST_DOUBTFUL_ROUNDS = 20
 """How often to act on gains that may all be rounding."""
-MOST_SWEEPS = 1000
+MOST_WARMING_CALLS = 1000
 
 
 def solve_by_policies(model: Model, discount: float, tolerance: float, sweeps: str | None) -> Answer:
@@ -31,7 +31,7 @@ def solve_by_policies(model: Model, discount: float, tolerance: float, sweeps: s
     havens = row_maxima(idle)
     finite = routes.sure_to_finish(model, havens) if discount == 1 else model
     doomed = model.acting & ~finite.acting
-    for state in np.flatnonzero(doomed & (row_maxima(model.reward) > 0))[:1]:
+    for state in np.flatnonzero(paid_without_end(model, doomed))[:1]:
         raise InputError(
             f"values may be unbounded at discount 1: from state {state} no policy is sure to end the "
             f"episode, and rewards go on; {REMEDY}"
@@ -54,6 +54,14 @@ def solve_by_policies(model: Model, discount: float, tolerance: float, sweeps: s
     return Answer(
         np.where(doomed, -np.inf, values), np.where(doomed, model.reward.argmax(axis=1), policy), error
     )
+
+
+def paid_without_end(model: Model, among: Mask) -> Mask:
+    """Mark those of these states in which an action pays and the episode can then go on for ever."""
+    if not among.any():
+        return among
+    endless = model.legal & among[:, None] & ~ending(model.onward).reshape(model.legal.shape)
+    return row_maxima(routes.sustainable(model, endless) & (model.reward > 0))
 
 
 def iterate(model: Model, discount: float, policy: Policy, worth: Worth, tolerance: float) -> Answer:
@@ -115,7 +123,7 @@ def swept(
     """Improve a policy by sweeps, which cost far less than linear solves."""
     settled = tolerance / worth.steps.max()
     sweeper = Sweeper(model, discount, route, worth.values, settled, modified=method != "value_iteration")
-    for rise in itertools.islice(sweeper.rises(), MOST_SWEEPS):
+    for rise in itertools.islice(sweeper.rises(), MOST_WARMING_CALLS):
         if rise <= settled:
             break
     values, policy, _ = sweeper.answer(np.inf)

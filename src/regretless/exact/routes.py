@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csgraph
 
 from regretless.exact.model import ENDS, Mask, Model, Policy, row_maxima, row_means
 from regretless.problems import graphs
@@ -32,7 +33,7 @@ def heading(model: Model, havens: Mask | None = None) -> Heading:
     backward, order = model.backward(), nodes[:0]
     rank = np.full(len(nodes), -1, np.int32)
     for sources in (nodes == model.states, nodes == model.states + 1, np.pad(havens, (0, ENDS)), nodes >= 0):
-        found = np.flatnonzero(sources & (rank < 0))
+        found: NDArray[np.integer] = np.flatnonzero(sources & (rank < 0))
         if (np.diff(backward.indptr)[found] > 0).any():
             found = graphs.nearest_first(backward, sources & (rank < 0))
             found = found[rank[found] < 0]
@@ -45,6 +46,16 @@ def heading(model: Model, havens: Mask | None = None) -> Heading:
     descent -= rank[onward.indices]
     progress = row_means(onward, np.maximum(descent, 0, out=descent)).reshape(model.reward.shape)
     return Heading(np.where(model.legal, progress, -1).argmax(axis=1), order, rank)
+
+
+def likeliest_moves(model: Model, policy: Policy) -> NDArray[np.int32]:
+    """Return each state's next node on a policy's likeliest route to the best ending; negative if none."""
+    chain = model.under(policy).onward
+    chain.sum_duplicates()
+    # The likeliest route is the shortest under -log p. A little more keeps sure moves in the graph.
+    chain.data = 1e-9 - np.log(chain.data)
+    chain.resize((chain.shape[1],) * 2)
+    return csgraph.dijkstra(chain.T, indices=model.states, return_predecessors=True)[1]
 
 
 def sustainable(model: Model, allowed: Mask) -> Mask:

@@ -21,6 +21,7 @@ from regretless.primitives import Table, where
 
 POLICY_SWEEPS = 10
 """Sweeps of the greedy policy alone, which cost far less, after each sweep of all actions."""
+OUTCOMES_A_CALL = 50_000
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Work:
     greedy: Rows
     values: Table
     policy: Table
+    rounds: int
     policy_sweeps: int
     settled: float
     """A rise of no more than this needs no sweeps of the policy to carry it on."""
@@ -84,6 +86,14 @@ def arrange(work: Work) -> None:
     for entry in range(len(every.node)):
         every.node[entry] = work.rank[every.node[entry]]
         every.weight[entry] *= work.discount
+
+
+def run_rounds(work: Work) -> None:
+    """Sweep for a moment, or until the values settle."""
+    for _ in range(work.rounds):
+        sweep(work)
+        if work.rise[0] <= work.settled:
+            return
 
 
 def sweep(work: Work) -> None:
@@ -134,6 +144,7 @@ class Sweeper:
             Rows.allocate(nodes, int(longest_rows.sum()), onward.indptr.dtype),
             unchecked(np.pad(values, (0, ENDS))[route.order]),
             unchecked(np.pad(route.policy, (0, ENDS))[route.order]),
+            max(1, OUTCOMES_A_CALL // onward.nnz),
             POLICY_SWEEPS if modified else 0,
             settled,
             Table.zeros((1,)),
@@ -141,8 +152,8 @@ class Sweeper:
         kernel_for(arrange, self._work)(self._work)
 
     def rises(self) -> Iterator[float]:
-        """Yield the largest rise in each round. Python gets control that often, so Ctrl-C is heard."""
-        kernel = kernel_for(sweep, self._work)
+        """Yield the largest rise of the latest round. Python gets control that often, so Ctrl-C is heard."""
+        kernel = kernel_for(run_rounds, self._work)
         while True:
             kernel(self._work)
             yield float(self._work.rise[0])

@@ -129,7 +129,7 @@ def landings(grid: Grid, passable: NDArray[np.bool_], wind: Sequence[int] | None
     """Return the cell in which a move ends, for each state and direction."""
     rows, columns = grid.cells.shape
     here = np.arange(rows * columns)[:, None]
-    beside = (here + passable * (ROW_STEP * columns + COLUMN_STEP)).astype(np.int32)
+    beside: NDArray[np.int32] = (here + passable * (ROW_STEP * columns + COLUMN_STEP)).astype(np.int32)
     if wind is None:
         return beside
     strengths = checks.reals("wind", wind)
@@ -154,8 +154,9 @@ def outcomes_of(
 ) -> dict[str, Any]:
     """Return the arrays of the MDP, given where each direction leads and what it pays."""
     turns = {turn: chance for turn, chance in ((0, 1 - slip), (-1, slip / 2), (1, slip / 2)) if chance > 0}
-    directions = (np.arange(4)[:, None] + list(turns)) % 4
-    next_state, reward = (table[:, directions][legal].reshape(-1) for table in (landing, pay))
+    directions: Any = (np.arange(4)[:, None] + list(turns)) % 4
+    next_state: Any = landing[:, directions][legal].reshape(-1)
+    reward: Any = pay[:, directions][legal].reshape(-1)
     probability = np.tile(list(turns.values()), np.count_nonzero(legal))
     offsets = np.concatenate([[0], np.cumsum(legal) * len(turns)])
     starts, falls = np.flatnonzero(cells == START), (cells == CLIFF)[next_state]

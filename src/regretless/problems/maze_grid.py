@@ -108,7 +108,7 @@ def drawing_of(text: str) -> Drawing:
 
 def with_thick_walls(drawing: Drawing) -> Grid:
     """Read a maze with a character for each cell."""
-    if drawing[:, 1::2].has(" \t").all():
+    if drawing[:, 1::2].has(" \t").all() and not drawing[:, ::2].has(" ").any():
         drawing = drawing[:, ::2]
     # Beside dots, a space is more likely a slip than floor.
     floor = FLOOR + FROZEN if drawing.has(FLOOR + FROZEN).any() else " "
@@ -126,7 +126,7 @@ def with_thin_walls(text: str) -> Grid:
     fences.refuse(~fences.has("+-| "), "is in a line of walls, which holds only +, - and spaces")
     if len(drawing.lines) % 2 == 0 or len(drawing.lines) == 1:
         raise InputError(f"line {drawing.lines[-1]}, column 1: the maze is not closed; end it with +--+")
-    is_post = fences.has("+").any(axis=0)
+    is_post: Any = fences.has("+").any(axis=0)
     is_post[[0, -1]] = True
     fences[:1, 1:].refuse((is_post[1:] & is_post[:-1])[None], "leaves no room for a cell; write +--+")
     posts, inside = np.flatnonzero(is_post), rooms[:, ~is_post]

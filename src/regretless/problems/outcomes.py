@@ -168,10 +168,8 @@ def assembled(outcomes: Outcomes, start: Any, terminal: Any, legal: Any) -> dict
     ends = terminal_mask(terminal, states)
     legal = (outcomes.offered if legal is None else legal_mask(legal, states, actions)) & ~ends[:, None]
     kept = legal.reshape(-1)[outcomes.pair] & (outcomes.probability != 0)
-    pair, next_state, probability, reward, terminated, reward_sd = (
-        column if column is None or kept.all() else column[kept] for column in outcomes[1:]
-    )
-    assert pair is not None and next_state is not None and probability is not None  # noqa: PT018
+    columns: list[Any] = [each if each is None or kept.all() else each[kept] for each in outcomes[1:]]
+    pair, next_state, probability, reward, terminated, reward_sd = columns
 
     def place(number: Any) -> str:
         return f"state {number // actions}, action {number % actions}"

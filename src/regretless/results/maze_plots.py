@@ -42,7 +42,7 @@ def draw(
     rows, columns = np.nonzero(maze.legal.any(axis=1).reshape(maze.shape))
     if heat is not None and room >= ROOM_FOR_VALUES:
         size = min(room / 4.5, 10)
-        for row, column in zip(rows, columns, strict=True):
+        for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
             ax.text(
                 column,
                 row + 0.34,
@@ -55,7 +55,7 @@ def draw(
     if actions is not None and room >= ROOM_FOR_ARROWS:
         shown = actions.reshape(maze.shape)[rows, columns]
         length = 0.35 if room >= ROOM_FOR_VALUES else 0.6
-        in_cells = {
+        in_cells: dict[str, Any] = {
             "angles": "xy",
             "scale_units": "xy",
             "units": "xy",
@@ -107,7 +107,7 @@ def animate(maze: Maze, heats: Sequence[Any], titles: Sequence[str]) -> FuncAnim
 class Film(FuncAnimation):
     """An animation that plays by itself in a notebook, and writes GIFs with no outside program."""
 
-    def save(self, filename: Any, writer: Any = None, *arguments: Any, **keywords: Any) -> None:  # type: ignore[override]
+    def save(self, filename: Any, writer: Any = None, *arguments: Any, **keywords: Any) -> None:
         is_gif = str(filename).lower().endswith(".gif")
         super().save(filename, writer or ("pillow" if is_gif else None), *arguments, **keywords)
 

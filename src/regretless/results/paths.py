@@ -6,8 +6,11 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from regretless.exact.model import Model
+from regretless.exact.routes import likeliest_moves
 from regretless.problems.mdp import MDP
 
 MOST_SHOWN = 24
@@ -30,29 +33,25 @@ class Path(list[int]):
         return " ... ".join(" ".join(f"S{state}" for state in part) for part in parts)
 
 
-def greedy_path(problem: MDP, policy: NDArray[Any]) -> Path:
-    """Follow a policy from the likeliest start: an action for each state, or a table of probabilities."""
-    return follow(problem, itertools.repeat(policy))
+def greedy_path(problem: MDP, policy: NDArray[Any], by_step: Iterable[NDArray[Any]] | None = None) -> Path:
+    """Follow a policy from the likeliest start, along its likeliest route to the ending that pays best.
 
+    Where it has no such route, take the likeliest outcome that is new; a path that meets itself is cut.
 
-def follow(problem: MDP, policies: Iterable[NDArray[Any]]) -> Path:
-    """Follow a policy for each step, taking the likeliest outcome that ends or leads somewhere new.
-
-    Where there is none, the path takes one step back onto itself and is cut.
+    policy: an action for each state, or a table of probabilities, whose likeliest actions are taken.
+    by_step: the actions for each step, where a horizon changes them.
     """
+    model, policy = Model.of(problem), np.maximum(policy, 0) if policy.ndim == 1 else policy.argmax(axis=1)
+    toward, node = likeliest_moves(model, policy), model.onward.indices
     path = Path([int(problem.start.argmax())])
     seen = set(path)
-    for policy in policies:
-        state = path[-1]
-        pair = state * problem.actions + int(policy[state] if policy.ndim == 1 else policy[state].argmax())
-        outcome = max(
-            range(problem.offsets[pair], problem.offsets[pair + 1]),
-            key=lambda each: (
-                problem.terminated[each] or problem.next_state[each] not in seen,
-                problem.probability[each],
-            ),
-            default=None,
-        )
+
+    def appeal(outcome: int) -> tuple[bool, bool, float]:
+        return node[outcome] == toward[path[-1]], node[outcome] not in seen, problem.probability[outcome]
+
+    for actions in by_step or itertools.repeat(policy):
+        pair = path[-1] * problem.actions + (actions if actions.ndim == 1 else policy)[path[-1]]
+        outcome = max(range(problem.offsets[pair], problem.offsets[pair + 1]), key=appeal, default=None)
         if outcome is None:
             break
         path.append(int(problem.next_state[outcome]))

@@ -64,13 +64,11 @@ class Solution:
     def policy_at(self, step: int) -> NDArray[Any]:
         """Return the policy for a step, counted from 1. It changes only as a horizon draws near."""
         step = checks.whole("step", step, 1, self.horizon or 2**53)
-        return next(itertools.islice(self._policies(), step - 1 if self.revisions else 0, None))
+        return next(self._policies(step))
 
     def path(self) -> paths.Path:
-        """Return the states that the policy passes from the start, with `.cut` true if it does not end."""
-        if self.horizon is None:
-            return paths.greedy_path(self.problem, self.policy)
-        return paths.follow(self.problem, self._policies())
+        """Return the states on the policy's likeliest route, with `.cut` true if it does not end."""
+        return paths.greedy_path(self.problem, self.policy, self._policies() if self.horizon else None)
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw a maze with its values, policy and path."""
@@ -111,11 +109,12 @@ class Solution:
             model = model.under(np.maximum(self.policy, 0))
         return horizons.stages(model, self.discount)
 
-    def _policies(self) -> Iterator[NDArray[Any]]:
-        policy, revisions = self.policy.copy(), {revision.steps_left: revision for revision in self.revisions}
-        for steps_left in range(self.horizon or 1, 0, -1):
-            if revision := revisions.get(steps_left):
-                policy[revision.states] = revision.actions
+    def _policies(self, first_step: int = 1) -> Iterator[NDArray[Any]]:
+        policy, pending = self.policy.copy(), list(self.revisions)
+        for steps_left in range((self.horizon or first_step) - first_step + 1, 0, -1):
+            while pending and pending[-1].steps_left >= steps_left:
+                _, states, actions = pending.pop()
+                policy[states] = actions
             yield policy
 
     def _maze(self) -> Maze:
