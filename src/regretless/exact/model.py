@@ -113,10 +113,10 @@ def row_maxima(table: NDArray[Any]) -> NDArray[Any]:
 
 def chosen(table: Values, policy: Policy) -> Values:
     """Return each state's entry for its action."""
-    return table[np.arange(len(table)), policy]
+    return np.take_along_axis(table, policy[:, None], axis=1)[:, 0]
 
 
 def gains(action_values: Values, policy: Policy, acting: Mask) -> Values:
     """Return how much more than the policy's action the best one is worth."""
     best, own = row_maxima(action_values), chosen(action_values, policy)
-    return np.subtract(best, own, where=acting, out=np.zeros(len(policy)))
+    return np.subtract(best, own, where=acting, out=np.zeros(len(policy)))  # type: ignore[no-any-return]

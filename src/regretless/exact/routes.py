@@ -55,7 +55,10 @@ def likeliest_moves(model: Model, policy: Policy) -> NDArray[np.int32]:
     # The likeliest route is the shortest under -log p. A little more keeps sure moves in the graph.
     chain.data = 1e-9 - np.log(chain.data)
     chain.resize((chain.shape[1],) * 2)
-    return csgraph.dijkstra(chain.T, indices=model.states, return_predecessors=True)[1]
+    moves: NDArray[np.int32] = csgraph.dijkstra(chain.T, indices=[model.states], return_predecessors=True)[1][
+        0
+    ]
+    return moves
 
 
 def sustainable(model: Model, allowed: Mask) -> Mask:
