@@ -42,19 +42,14 @@ class Model:
     @classmethod
     def of(cls, problem: MDP) -> Model:
         """Describe a problem, sharing its probabilities."""
-        firsts = problem.offsets[:-1][problem.legal.reshape(-1)]
-        mean = np.add.reduceat(problem.probability * problem.reward, firsts)
-        if problem.reward.min() < 0 < problem.reward.max():
-            # A fair bet must pay exactly 0, or repeating it would seem to pay without bound.
-            stake = np.add.reduceat(problem.probability * abs(problem.reward), firsts)
-            mean[abs(mean) <= 4 * EPSILON * stake] = 0
-        reward = np.full(problem.legal.shape, -np.inf)
-        reward[problem.legal] = mean
         node, last_pay = problem.next_state.copy(), problem.reward[problem.terminated]
         node[problem.terminated] = problem.states + (last_pay < last_pay.max(initial=-np.inf))
-        return cls(
-            graphs.matrix_of(problem.offsets, node, problem.probability, problem.states + ENDS), reward
-        )
+        onward = graphs.matrix_of(problem.offsets, node, problem.probability, problem.states + ENDS)
+        mean = row_means(onward, problem.reward)
+        if problem.reward.min() < 0 < problem.reward.max():
+            # A fair bet must pay exactly 0, or repeating it would seem to pay without bound.
+            mean[abs(mean) <= 4 * EPSILON * row_means(onward, abs(problem.reward))] = 0
+        return cls(onward, np.where(problem.legal, mean.reshape(problem.legal.shape), -np.inf))
 
     @property
     def states(self) -> int:
@@ -104,6 +99,13 @@ class Model:
         return graphs.graph_of(offsets, self.onward.indices).T.tocsr()
 
 
+def row_means(onward: Any, amounts: NDArray[Any]) -> Values:
+    """Average an amount for each outcome by the outcomes' probabilities."""
+    weighted = sparse.csr_array((onward.data * amounts, onward.indices, onward.indptr), onward.shape)
+    means: Values = weighted @ np.ones(onward.shape[1])
+    return means
+
+
 def row_maxima(table: NDArray[Any]) -> NDArray[Any]:
     """Return `table.max(axis=1)`, at which NumPy is slow when rows are short."""
     return np.maximum.reduce(np.ascontiguousarray(table.T), axis=0)  # type: ignore[no-any-return]
@@ -111,10 +113,10 @@ def row_maxima(table: NDArray[Any]) -> NDArray[Any]:
 
 def chosen(table: Values, policy: Policy) -> Values:
     """Return each state's entry for its action."""
-    return table[np.arange(len(table)), policy]
+    return np.take_along_axis(table, policy[:, None], axis=1)[:, 0]
 
 
 def gains(action_values: Values, policy: Policy, acting: Mask) -> Values:
     """Return how much more than the policy's action the best one is worth."""
     best, own = row_maxima(action_values), chosen(action_values, policy)
-    return np.subtract(best, own, where=acting, out=np.zeros(len(policy)))
+    return np.subtract(best, own, where=acting, out=np.zeros(len(policy)))  # type: ignore[no-any-return]

@@ -17,10 +17,11 @@ import numpy as np
 from regretless.engine.kernels import kernel_for
 from regretless.exact.model import ENDS, EPSILON, Answer, Model, Values, row_maxima
 from regretless.exact.routes import Heading
-from regretless.primitives import Table
+from regretless.primitives import Table, where
 
-POLICY_SWEEPS = 12
+POLICY_SWEEPS = 10
 """Sweeps of the greedy policy alone, which cost far less, after each sweep of all actions."""
+OUTCOMES_A_CALL = 50_000
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Work:
     greedy: Rows
     values: Table
     policy: Table
+    rounds: int
     policy_sweeps: int
     settled: float
     """A rise of no more than this needs no sweeps of the policy to carry it on."""
@@ -86,17 +88,25 @@ def arrange(work: Work) -> None:
         every.weight[entry] *= work.discount
 
 
+def run_rounds(work: Work) -> None:
+    """Sweep for a moment, or until the values settle."""
+    for _ in range(work.rounds):
+        sweep(work)
+        if work.rise[0] <= work.settled:
+            return
+
+
 def sweep(work: Work) -> None:
     """Update every value over all actions, and then, from the first that rose, over the greedy ones."""
     every, greedy, values, actions = work.every, work.greedy, work.values, work.actions
     largest, unsettled = 0.0, len(values)
     for state in range(len(values)):
-        first, choice = state * actions, work.policy[state]
-        best = every.worth(first + choice, values)
+        first, choice, best = state * actions, work.policy[state], -np.inf
+        incumbent = choice
         for action in range(actions):
             worth = every.worth(first + action, values)
-            if worth > best:
-                best, choice = worth, action
+            choice = where((worth > best) | ((worth == best) & (action == incumbent)), action, choice)
+            best = max(best, worth)
         work.policy[state] = choice
         largest = max(largest, best - values[state])
         values[state] = max(values[state], best)
@@ -134,6 +144,7 @@ class Sweeper:
             Rows.allocate(nodes, int(longest_rows.sum()), onward.indptr.dtype),
             unchecked(np.pad(values, (0, ENDS))[route.order]),
             unchecked(np.pad(route.policy, (0, ENDS))[route.order]),
+            max(1, OUTCOMES_A_CALL // onward.nnz),
             POLICY_SWEEPS if modified else 0,
             settled,
             Table.zeros((1,)),
@@ -141,8 +152,8 @@ class Sweeper:
         kernel_for(arrange, self._work)(self._work)
 
     def rises(self) -> Iterator[float]:
-        """Yield the largest rise in each round. Python gets control that often, so Ctrl-C is heard."""
-        kernel = kernel_for(sweep, self._work)
+        """Yield the largest rise of the latest round. Python gets control that often, so Ctrl-C is heard."""
+        kernel = kernel_for(run_rounds, self._work)
         while True:
             kernel(self._work)
             yield float(self._work.rise[0])
