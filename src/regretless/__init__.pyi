@@ -11,6 +11,7 @@ from .base.memory import slots as slots
 from .environments import to_gymnasium as to_gymnasium
 from .live.agent import Agent as Agent
 from .live.durable import DurableAgent as DurableAgent
+from .live.tabular import TabularAgent as TabularAgent
 from .primitives.elementary import exp as exp
 from .primitives.elementary import log as log
 from .primitives.numbers import any_lane as any_lane

@@ -96,9 +96,14 @@ def episode_job(
             f"{rule} is a bandit rule; on {problem.name}, use a tabular rule such as QLearning()"
         )
     require_reward_range(rule, *problem.reward_range, problem.name)
-    if isinstance(rule, PredictionRule) and rule.policy is not None:
-        checked_policy(problem, rule.policy)  # type: ignore[arg-type]
+    require_policy_fits(rule, problem.legal)
     return EpisodeJob(problem, rule, checks.whole("episodes", episodes))
+
+
+def require_policy_fits(rule: TabularRule, legal: Any) -> None:
+    """Check the policy that a prediction rule is to follow."""
+    if isinstance(rule, PredictionRule) and rule.policy is not None:
+        checked_policy(legal, rule.policy)
 
 
 def bandit_job(problem: Bandit, rule: Rule, steps: int | None, episodes: int | None) -> BanditJob:

@@ -58,7 +58,7 @@ def solve(
     discount = checks.real("discount", discount, 0, 1)
     checks.choice("method", method, get_args(Method))
     aim = USUAL_TOLERANCE if tolerance is None else checks.real("tolerance", tolerance, 0, above=True)
-    given = None if policy is None else checked_policy(problem, policy)
+    given = None if policy is None else checked_policy(problem.legal, policy)
     followed = model if given is None else model.under(given)
 
     revisions: list[horizons.Revision] = []
@@ -106,7 +106,7 @@ def start_values(problem: MDP, policies: ArrayLike, discount: float) -> Values:
     [-2.0, -inf]
     """
     model = model_of(problem)
-    actions = legal_actions(problem, "policies", checks.reals("policies", policies, dimensions=(2,)))
+    actions = legal_actions(problem.legal, "policies", checks.reals("policies", policies, dimensions=(2,)))
     return chains.values_from_start(model, problem.start, actions, checks.real("discount", discount, 0, 1))
 
 
@@ -130,19 +130,18 @@ def require_finite(problem: MDP, values: Values, who: str) -> None:
         )
 
 
-def checked_policy(problem: MDP, policy: Any) -> NDArray[Any]:
+def checked_policy(legal: NDArray[np.bool_], policy: Any) -> NDArray[Any]:
     """Check an action for each state, or a table of probabilities. States with no action are ignored."""
-    legal = problem.legal
     if isinstance(policy, str):
         checks.choice("policy", policy, ["uniform"])
         return legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)  # type: ignore[no-any-return]
     table = checks.reals("policy", policy, dimensions=(1, 2))
     if table.ndim == 1:
-        return legal_actions(problem, "policy", table)
+        return legal_actions(legal, "policy", table)
     if table.shape != legal.shape:
         raise InputError(
-            f"policy has shape {table.shape}; give {problem.states:,} actions in one list, or "
-            f"probabilities for {problem.states:,} states by {problem.actions:,} actions"
+            f"policy has shape {table.shape}; give {len(legal):,} actions in one list, or "
+            f"probabilities for {len(legal):,} states by {legal.shape[1]:,} actions"
         )
     acting = legal.any(axis=1)
     table[~acting] = 0
@@ -157,16 +156,16 @@ def checked_policy(problem: MDP, policy: Any) -> NDArray[Any]:
     return table / totals[:, None]
 
 
-def legal_actions(problem: MDP, name: str, numbers: Values) -> Policy:
+def legal_actions(legal: NDArray[np.bool_], name: str, numbers: Values) -> Policy:
     """Check that the last axis holds a legal action for each state that has any."""
-    if numbers.shape[-1] != problem.states:
+    if numbers.shape[-1] != len(legal):
         raise InputError(
-            f"{name} has {numbers.shape[-1]:,} actions; give one for each of {problem.states:,} states"
+            f"{name} has {numbers.shape[-1]:,} actions; give one for each of {len(legal):,} states"
         )
-    acting = problem.legal.any(axis=1)
-    actions = indices(name, (numbers * acting).reshape(-1), problem.actions).reshape(numbers.shape)
-    for place in np.argwhere(acting & ~problem.legal[np.arange(problem.states), actions])[:1]:
-        offered = np.flatnonzero(problem.legal[place[-1]]).tolist()
+    acting = legal.any(axis=1)
+    actions = indices(name, (numbers * acting).reshape(-1), legal.shape[1]).reshape(numbers.shape)
+    for place in np.argwhere(acting & ~legal[np.arange(len(legal)), actions])[:1]:
+        offered = np.flatnonzero(legal[place[-1]]).tolist()
         raise InputError(
             f"{name} takes action {actions[tuple(place)]} in state {place[-1]}, where it is not legal; "
             f"choose from {checks.shown(offered)}"

@@ -32,6 +32,7 @@ def real(
     name: str, value: Any, low: float = -LARGEST, high: float = LARGEST, *, above: bool = False
 ) -> float:
     """Check a number from low to high; with `above`, low itself is refused."""
+    value = value.item() if isinstance(value, np.generic) else value
     if is_number(value) and low <= value <= high and not (above and value == low):
         return float(value)
     if above:

@@ -13,7 +13,6 @@ from regretless.base.settings import Settings, spelled
 from regretless.problems import toy_text
 from regretless.problems.mdp import MDP
 
-
 PROBLEM_MAKERS = (
     "MDP.from_table",
     "MDP.from_gymnasium",

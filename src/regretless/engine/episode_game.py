@@ -65,14 +65,10 @@ class EpisodeGame:
         self.progress.reset(streams.problem)
         self.progress.memory.state = self.world.begin(streams.problem, True)
 
-    def turn(self, state: Number, step: Number, episode: Number) -> StateTurn:
-        """Describe a decision."""
-        return StateTurn(step, self.limit, self.world.menus.of(state), state, episode)
-
     def act(self, rule: TabularRule, streams: Streams) -> Transition:
         """Let the rule choose, and the world answer."""
         now = self.progress.memory
-        turn = self.turn(now.state, now.step, now.episode)
+        turn = StateTurn(now.step, self.limit, self.world.menus.of(now.state), now.state, now.episode)
         action = rule.choose(self.learned.memory, turn, streams.rule)
         if self.supervised:
             require_on_offer(action, turn, columns(now.scores))
@@ -117,15 +113,7 @@ class EpisodeGame:
         pulse.advance(1)
         if done + 1 == self.episodes:
             now.unrewarded = now.largest_reward == 0
-            self.read_tables(now, self.episodes)
-
-    def read_tables(self, into: Memory, episode: int) -> None:
-        """Copy the rule's values and scores."""
-        rule, memory = at_time(self.rule, episode), self.learned.memory
-        for state in range(len(into.values)):
-            into.values[state] = rule.value(memory, self.turn(state, 1, episode))
-            for action in range(columns(into.scores)):
-                into.scores[state, action] = rule.score(memory, state, action)
+            read_tables(at_time(self.rule, self.episodes), self.learned.memory, last.menus, last.turn, now)
 
     def conclude(self, rng: Stream, totals: Sheet, tables: Sheet, place: Place) -> None:
         """Record each state's value, and then each pair's score."""
@@ -138,6 +126,16 @@ class EpisodeGame:
                 tables.add_and_keep(states + state * actions + action, final.scores[state, action], place)
 
 
+def read_tables(rule: TabularRule, memory: Memory, menus: Any, turn: StateTurn, into: Memory) -> None:
+    """Copy a rule's values and scores, as of a turn's episode."""
+    for state in range(len(into.values)):
+        into.values[state] = rule.value(
+            memory, StateTurn(1, turn.horizon, menus.of(state), state, turn.episode)
+        )
+        for action in range(columns(into.scores)):
+            into.scores[state, action] = rule.score(memory, state, action)
+
+
 def require_on_offer(action: Number, turn: StateTurn, actions: int) -> None:
     """Stop a rule that chose an action which does not exist or is not legal."""
     if any_lane((action < 0) | (action >= actions)) or any_lane(not turn.offers(action)):
@@ -147,6 +145,11 @@ def require_on_offer(action: Number, turn: StateTurn, actions: int) -> None:
 def default_limit(states: int) -> int:
     """Return the step limit of a problem that has none: enough for a random walk across an open grid."""
     return min(max(10_000, 100 * states), 10**7)
+
+
+def table_sizes(states: int, actions: int, limit: int) -> dict[str, Any]:
+    """Return the length of each axis that a table can have."""
+    return {"states": states, "actions": actions, "pairs": states * actions, "limit": limit}
 
 
 @dataclass(frozen=True)
@@ -167,8 +170,7 @@ class EpisodeJob(Job):
     @property
     def sizes(self) -> dict[str, Any]:
         """The lengths of the axes that a table can have."""
-        states, actions = self.problem.states, self.problem.actions
-        return {"states": states, "actions": actions, "pairs": states * actions, "limit": self.limit}
+        return table_sizes(self.problem.states, self.problem.actions, self.limit)
 
     def game(self, width: int) -> EpisodeGame:
         problem, ours = self.problem, self.rule.is_built_in()

@@ -39,15 +39,14 @@ class Terms:
     default_reward: float | None = None
 
     def __post_init__(self) -> None:
-        require_instance("rule", self.rule, BanditRule, "BetaThompson()")
+        require_instance("rule", self.rule, BanditRule, "BetaThompson(); a tabular rule takes TabularAgent")
         if self.horizon is not None:
             self.horizon = checks.whole("horizon", self.horizon)
         elif self.rule.needs().horizon:
             raise InputError(f"{self.rule} must know how many decisions there will be; give horizon=")
         self.min_probability = checks.real("min_probability", self.min_probability, 0, 1)
         self.samples = checks.whole("samples", self.samples, high=10**7)
-        low, high = self.rule.needs().reward_range
-        self.reward_range = float(max(low, -checks.LARGEST)), float(min(high, checks.LARGEST))
+        self.reward_range = self.rule.needs().finite_range
         if self.default_reward is not None:
             self.default_reward = self.reward("default_reward", self.default_reward)
         if self.expire_after is not None:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import inf
 
+from regretless.base.checks import LARGEST
 from regretless.base.memory import Declared, per_arm
 from regretless.base.settings import Settings
 from regretless.primitives import Memory, Number, Stream, Table, where
@@ -19,6 +20,12 @@ class Needs:
     reward_range: tuple[float, float] = (-inf, inf)
     horizon: bool = False
     """The number of steps must be known."""
+
+    @property
+    def finite_range(self) -> tuple[float, float]:
+        """The rewards that a live agent accepts."""
+        low, high = self.reward_range
+        return float(max(low, -LARGEST)), float(min(high, LARGEST))
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,7 @@ class BanditRule(Rule):
         return False
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
-        """Note that an arm was pulled. Its reward may come much later, so time passes here."""
+        """Note that an arm was pulled, perhaps not by `choose`. Rewards may be late: time passes here."""
 
     @abstractmethod
     def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
