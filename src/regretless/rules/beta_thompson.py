@@ -7,6 +7,7 @@ from regretless.base.memory import Declared, per_arm
 from regretless.base.settings import Range, Real
 from regretless.primitives import Memory, Number, Stream
 from regretless.rules.base import BanditRule, Needs
+from regretless.rules.ranges import as_fraction, as_reward
 from regretless.rules.selection import argmax
 from regretless.rules.turn import Turn
 
@@ -50,11 +51,9 @@ class BetaThompson(BanditRule):
         return argmax(memory.sample, turn, rng)
 
     def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
-        low, high = self.reward_range
-        success = (reward - low) / (high - low)
+        success = as_fraction(reward, self.reward_range)
         memory.alpha[arm] += success
         memory.beta[arm] += 1 - success
 
     def estimate(self, memory: Memory, arm: Number) -> Number:
-        low, high = self.reward_range
-        return low + (high - low) * memory.alpha[arm] / (memory.alpha[arm] + memory.beta[arm])
+        return as_reward(memory.alpha[arm] / (memory.alpha[arm] + memory.beta[arm]), self.reward_range)

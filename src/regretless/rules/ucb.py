@@ -1,13 +1,14 @@
 """Upper confidence bounds."""
 
 from dataclasses import dataclass
-from math import inf
 
-from regretless.base.memory import Declared, per_arm, per_run
+from regretless.base.memory import Declared
 from regretless.base.settings import NonNegative
-from regretless.primitives import Memory, Number, any_lane, log, sqrt, where
+from regretless.primitives import Memory, Number, log, sqrt
 from regretless.rules.base import update_average
+from regretless.rules.bounds import bound_tables, score_bounds
 from regretless.rules.index import IndexRule
+from regretless.rules.ranges import note_reward, seen_range
 from regretless.rules.schedules import Probability
 from regretless.rules.selection import Ties
 from regretless.rules.turn import Turn
@@ -40,28 +41,15 @@ class UCB(IndexRule):
     ties: Ties = "random"
 
     def tables(self) -> dict[str, Declared]:
-        return {
-            **super().tables(),
-            "width": per_arm(),  # 1/√N, stored because only the pulled arm's changes
-            "lowest": per_run(inf),
-            "highest": per_run(-inf),
-            "arms_observed": per_run(dtype=int),
-        }
+        return {**super().tables(), **bound_tables()}
 
     def score(self, memory: Memory, turn: Turn) -> None:
-        c = max(memory.highest - memory.lowest, 0.0) * sqrt(0.5) if self.c is None else self.c
-        bonus = c * sqrt(log(turn.step))
-        for arm in range(len(memory.value)):
-            memory.score[arm] = memory.value[arm] + bonus * memory.width[arm]
-        if any_lane(memory.arms_observed < len(memory.value)):
-            hope = where(memory.arms_observed > 0, memory.highest, 0.0)
-            for arm in range(len(memory.value)):
-                memory.score[arm] += where(memory.observed[arm] == 0, hope, 0.0)
+        c = seen_range(memory) * sqrt(0.5) if self.c is None else self.c
+        score_bounds(memory, c * sqrt(log(turn.step)))
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         memory.width[arm] = 1 / sqrt(memory.pulls[arm])
 
     def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
-        memory.arms_observed += memory.observed[arm] == 1
-        memory.lowest, memory.highest = min(memory.lowest, reward), max(memory.highest, reward)
+        note_reward(memory, arm, reward)
         update_average(memory, arm, reward)

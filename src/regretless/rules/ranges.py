@@ -1,0 +1,47 @@
+"""The range of rewards: the one that a rule was given, or the one that it has seen."""
+
+from math import inf
+
+from regretless.base.memory import Declared, per_run
+from regretless.primitives import Memory, Number, where
+
+
+def as_fraction(reward: Number, reward_range: tuple[float, float]) -> Number:
+    """Map the lowest reward to 0 and the highest to 1."""
+    low, high = reward_range
+    return (reward - low) / (high - low)
+
+
+def as_reward(fraction: Number, reward_range: tuple[float, float]) -> Number:
+    """Undo `as_fraction`."""
+    low, high = reward_range
+    return low + (high - low) * fraction
+
+
+def seen_tables() -> dict[str, Declared]:
+    """Declare what `note_reward` keeps."""
+    return {"lowest": per_run(inf), "highest": per_run(-inf), "arms_observed": per_run(dtype=int)}
+
+
+def note_reward(memory: Memory, arm: Number, reward: Number) -> None:
+    """Track the extreme rewards, and how many arms have had any."""
+    memory.arms_observed += memory.observed[arm] == 1
+    memory.lowest, memory.highest = min(memory.lowest, reward), max(memory.highest, reward)
+
+
+def hope(memory: Memory) -> Number:
+    """Return the highest reward seen, or 0 before any."""
+    return where(memory.arms_observed > 0, memory.highest, 0.0)
+
+
+def seen_range(memory: Memory) -> Number:
+    """Return the highest reward less the lowest.
+
+    While all are equal so are the means, and any width will do that is not lost in rounding.
+    """
+    return where(memory.highest > memory.lowest, memory.highest - memory.lowest, 1 + abs(hope(memory)))
+
+
+def hoped_mean(memory: Memory, arm: Number) -> Number:
+    """Return an arm's mean reward or, until it has one, the highest reward seen."""
+    return where(memory.observed[arm] > 0, memory.value[arm], hope(memory))
