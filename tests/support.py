@@ -21,7 +21,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 TARGETS = list(WIDTHS)
 
 # A value for each setting that some rule or problem has no default for.
-TYPICAL = {"epsilon": 0.1, "step_size": 0.1, "discount": 0.9}
+TYPICAL = {"epsilon": 0.1, "step_size": 0.1, "discount": 0.9, "temperature": 0.2}
 
 
 def every(kind):
