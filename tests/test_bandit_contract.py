@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from by_hand import ByHand
 from scipy import stats
 from support import assert_same_bits, coins, every, name_of, typical
 
@@ -20,15 +21,40 @@ from regretless.rules.turn import LimitedMenu, Turn
 pytestmark = pytest.mark.parametrize("cls", every(rl.BanditRule), ids=name_of)
 
 
-def test_every_target_gives_the_same_bits(cls):
-    lanes, scalar, plain = (
-        rl.simulate(rl.BernoulliBandit(arms=4), typical(cls), steps=40, runs=35, rng=1, target=target)
-        for target in ("lanes", "scalar", "python")
+def forgetful(cls):
+    """Make a rule whose window, if it has one, is shorter than the tests' runs."""
+    return typical(cls, **{"window": 9} if "window" in inspect.signature(cls).parameters else {})
+
+
+def assert_finite(result):
+    assert np.isfinite(result.curves().select_dtypes("number")).all(axis=None)
+    assert np.isfinite(result.arms().estimate).all()
+
+
+@pytest.mark.parametrize(
+    ("timing", "targets"),
+    [({}, ["lanes"]), ({"delay": 3, "batch": 4}, ["lanes", "scalar"])],
+    ids=["at once", "late"],
+)
+def test_every_target_gives_the_same_bits(cls, timing, targets):
+    plain, *compiled = (
+        rl.simulate(
+            rl.BernoulliBandit(arms=4, **timing), forgetful(cls), steps=40, runs=6, rng=1, target=target
+        )
+        for target in ("python", *targets)
     )
-    assert_same_bits(lanes, scalar)
-    assert_same_bits(lanes, plain)
-    assert not lanes.curves().isna().any(axis=None)
-    assert not lanes.arms().isna().any(axis=None)
+    for result in compiled:
+        assert_same_bits(plain, result)
+    assert_finite(plain)
+
+
+def test_runs_on_lanes_do_not_touch_each_other(cls):
+    problem = rl.BernoulliBandit(arms=7, delay=2, batch=3)
+    lanes, scalar = (
+        rl.simulate(problem, forgetful(cls), steps=500, runs=70, rng=1, target=target)
+        for target in ("lanes", "scalar")
+    )
+    assert lanes.totals().equals(scalar.totals())
 
 
 def test_a_trace_is_run_0(cls):
@@ -63,6 +89,78 @@ def test_one_arm_is_enough(cls):
     result = rl.simulate(rl.BernoulliBandit(means=[0.5]), typical(cls), steps=20, runs=8)
     assert result.summary()[["optimal", "regret"]].to_numpy().tolist() == [[1, 0]]
     assert not result.arms().isna().any(axis=None)
+
+
+@pytest.mark.parametrize("timing", [{"delay": 50}, {"batch": 100}, {"delay": 30, "batch": 70}], ids=str)
+def test_late_rewards_teach_it_too(cls, timing):
+    result = rl.simulate(dataclasses.replace(coins(), **timing), typical(cls), steps=1500, runs=200, rng=0)
+    assert result.summary("wrong").wrong.iloc[0] < 0.1
+    assert result.arms().pulls.idxmax() == 1 or cls is rl.UniformRandom or cls is rl.SuccessiveHalving
+    assert_finite(result)
+
+
+def test_it_spreads_its_pulls_while_no_reward_has_come(cls):
+    result = rl.simulate(rl.BernoulliBandit(arms=4, delay=1000), typical(cls), steps=200, runs=8, rng=0)
+    assert result.arms(run=0).pulls.between(25, 75).all()
+    assert_finite(result)
+
+
+@pytest.mark.parametrize("steps", [1, 3])
+def test_a_run_may_be_too_short_to_try_every_arm(cls, steps):
+    assert_finite(rl.simulate(rl.BernoulliBandit(arms=9), typical(cls), steps=steps, runs=8, rng=0))
+
+
+@pytest.mark.parametrize("means", [[0, 0, 0], [1, 1, 1], [0, 1, 0]], ids=str)
+def test_rewards_may_be_certain(cls, means):
+    result = rl.simulate(rl.BernoulliBandit(means=means), typical(cls), steps=20_000, runs=8, rng=0)
+    assert result.summary("wrong").wrong.iloc[0] == 0
+    assert_finite(result)
+
+
+def test_a_log_of_pulls_that_it_never_chose_warms_it_up(cls):
+    rng = np.random.default_rng(0)
+    arms = rng.choice(3, size=900, p=[0.6, 0.15, 0.25])
+    rewards = rng.random(900) < np.array([0.2, 0.8, 0.5])[arms]
+    driver = ByHand(typical(cls), 3, horizon=2000).replay(arms, rewards)
+    assert driver.recommend() == 1
+    np.testing.assert_allclose(driver.estimates(), [0.2, 0.8, 0.5], atol=0.1)
+    assert (driver.play([0.2, 0.8, 0.5], 60, rng) == 1).mean() > 0.2
+
+
+def test_its_choice_may_be_overridden(cls):
+    rng, driver, means = np.random.default_rng(0), ByHand(typical(cls), 3, horizon=600), [0.2, 0.8, 0.5]
+    for step in range(600):
+        arm = driver.choose()
+        arm = driver.force(arm if step % 3 else int(rng.choice([0, 0, 0, 1, 2])))
+        driver.learn(arm, rng.random() < means[arm])
+    assert driver.recommend() == 1
+
+
+def test_it_finds_a_better_arm_that_is_added_later(cls):
+    rng, driver = np.random.default_rng(0), ByHand(typical(cls), 2, horizon=700)
+    driver.play([0.1, 0.3], 150, rng)
+    driver.add_arm()
+    driver.play([0.1, 0.3, 0.95], 550, rng)
+    assert driver.recommend() == 2
+
+
+def test_it_learns_from_a_menu_that_changes(cls):
+    rng, driver = np.random.default_rng(0), ByHand(typical(cls), 3, horizon=500)
+    for _ in range(500):
+        offered = [1, rng.random() < 0.4, rng.random() < 0.9]
+        assert offered[driver.play([0.2, 0.9, 0.5], 1, rng, offered)[0]]
+    assert driver.recommend() == 1
+
+
+def test_reading_its_chances_changes_nothing(cls):
+    def arms(*, read):
+        rng, driver = np.random.default_rng(0), ByHand(typical(cls), 3, horizon=60)
+        for _ in range(60):
+            if read:
+                driver.chances([1, 0, 1])
+            yield driver.play([0.4, 0.5, 0.6], 1, rng)[0], *driver.estimates()
+
+    assert list(arms(read=True)) == list(arms(read=False))
 
 
 def played(rule, steps):
@@ -104,3 +202,27 @@ def test_every_setting_is_checked(cls, bad):
     for name in inspect.signature(cls).parameters:
         with pytest.raises(rl.InputError, match=name):
             typical(cls, **{name: bad})
+
+
+def test_the_scale_of_rewards_is_ignored_or_declared(cls):
+    parameters = inspect.signature(cls).parameters
+    if any(each.default is each.empty for each in parameters.values()):
+        assert "reward units" in cls.__doc__ or "unit of reward" in cls.__doc__
+        return
+
+    def history(scale, shift):
+        ranged = "reward_range" in parameters
+        rule = cls(reward_range=(shift, shift + scale)) if ranged else cls()
+        assert rule.needs().reward_range == ((shift, shift + scale) if ranged else (-np.inf, np.inf))
+        rng, driver, pending = np.random.default_rng(0), ByHand(rule, 3, horizon=120), []
+        for _ in range(120):
+            pending.append(driver.pull())
+            yield pending[-1]
+            if len(pending) > 4:
+                arm = pending.pop(0)
+                driver.learn(arm, shift + scale * rng.beta(2 + arm, 3))
+        yield from (driver.estimates() - shift) / scale
+
+    expected = list(history(1, 0))
+    for scale, shift in [(5000, 0), (1e-9, 0), (1e90, -3e90), (1, 1e9)]:
+        np.testing.assert_allclose(list(history(scale, shift)), expected, atol=1e-5)

@@ -1,11 +1,16 @@
 """Each rule's index or probabilities, against its formula in NumPy and SciPy."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from by_hand import ByHand
 from scipy import optimize, special, stats
 
 import regretless as rl
+from regretless.primitives import Table
+from regretless.rules.turn import LimitedMenu, Turn
+from regretless.rules.weighted import draw_action
 
 STEPS, ARMS = 120, 4
 RNG = np.random.default_rng(0)
@@ -154,6 +159,22 @@ def test_softmax_follows_its_formula(temperature):
     driver, offered = after_the_log(rl.Softmax(temperature)), np.array([True, True, True, False])
     np.testing.assert_allclose(driver.chances(), special.softmax(Q / temperature))
     np.testing.assert_allclose(driver.chances(offered), [*special.softmax(Q[:3] / temperature), 0])
+
+
+@pytest.mark.parametrize("temperature", [1.0, rl.Decay(1, rate=0.1, end=1e-3)], ids=str)
+def test_softmax_draws_by_its_formula_wherever_the_values_move(temperature):
+    driver, scale = ByHand(rl.Softmax(temperature, step_size=1), 2), getattr(temperature, "end", 1)
+    for level in (0, 1e9, -1e9):
+        driver.replay([0, 1, 0, 1], [level, level + scale] * 2)
+        ones = sum(driver.choose() for _ in range(400))
+        assert stats.binomtest(ones, 400, special.expit(1)).pvalue > 1e-3
+
+
+def test_a_weighted_draw_never_takes_an_action_without_a_chance():
+    turn = Turn(1, 0, LimitedMenu(Table.constant([1, 1, 1, 1, 0])))
+    chances = Table.constant([0, 0.1, 0.2, 0, 0.7])
+    drawn = [draw_action(chances, turn, SimpleNamespace(uniform=lambda u=u: u)) for u in (0, 0.33, 0.34, 1)]
+    assert drawn == [1, 1, 2, 2]
 
 
 def test_a_temperature_may_fall_to_zero():

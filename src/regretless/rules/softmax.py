@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from regretless.base.memory import Declared, Initial, per_arm
-from regretless.primitives import Memory, Number, Stream, Table
+from regretless.base.memory import Declared, Initial, per_arm, per_run
+from regretless.primitives import Memory, Number, Stream, Table, any_lane, exp, where
 from regretless.rules.base import BanditRule, update_average
 from regretless.rules.schedules import Schedule, Scheduled, StepSize
+from regretless.rules.selection import highest
 from regretless.rules.turn import Turn
-from regretless.rules.weighted import draw_action, softmax_chances
+from regretless.rules.weighted import COLDEST, draw_action, softmax_chances, total_on_offer
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,24 @@ class Softmax(BanditRule):
     initial: Initial = 0.0
 
     def tables(self) -> dict[str, Declared]:
-        return {"value": per_arm(self.initial), "chance": per_arm()}
+        return {
+            "value": per_arm(self.initial),
+            "weight": per_arm(),  # stored because, at one temperature, only the pulled arm's changes
+            "anchor": per_run(),
+            "coldness": per_run(),
+            "arms_weighed": per_run(dtype=int),
+        }
 
     def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Number:
-        self.chances(memory, turn, memory.chance)
-        return draw_action(memory.chance, turn, rng)
+        coldness, total = 1 / max(self.temperature, COLDEST), total_on_offer(memory.weight, turn)
+        stale = (memory.coldness != coldness) | (memory.arms_weighed < len(memory.weight))
+        stale |= (total < 1e-100) | (total > 1e100)
+        if any_lane(stale):
+            memory.anchor = where(stale, highest(memory.value, turn), memory.anchor)
+            memory.coldness, memory.arms_weighed = coldness, len(memory.weight)
+            for arm in range(len(memory.weight)):
+                update_weight(memory, arm)
+        return draw_action(memory.weight, turn, rng)
 
     def chances(self, memory: Memory, turn: Turn, chances: Table) -> bool:
         softmax_chances(memory.value, self.temperature, turn, chances)
@@ -51,3 +65,9 @@ class Softmax(BanditRule):
             update_average(memory, arm, reward)
         else:
             memory.value[arm] += self.step_size * (reward - memory.value[arm])
+        update_weight(memory, arm)
+
+
+def update_weight(memory: Memory, arm: Number) -> None:
+    """Store exp(Q/τ), relative to an anchor that keeps it within the range of a float."""
+    memory.weight[arm] = exp((memory.value[arm] - memory.anchor) * memory.coldness)

@@ -45,7 +45,7 @@ class SuccessiveHalving(PlannedRule):
         }
 
     def planned(self, memory: Memory, turn: Turn) -> tuple[Number, Number]:
-        return memory.due, True
+        return memory.due, memory.deadline > 0
 
     def score(self, memory: Memory, turn: Turn) -> None:
         for slot in range(len(memory.line)):
@@ -54,7 +54,9 @@ class SuccessiveHalving(PlannedRule):
             memory.score[arm] = where(slot < memory.dropped, slot - 2**52, -memory.pulls[arm])
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
-        slot = memory.slot + ((arm == memory.due) | (not turn.offers(memory.due)))
+        moves_on = (arm == memory.due) | (not turn.offers(memory.due))
+        # The first lap starts at a random arm, or the low numbers would get all its spare pulls.
+        slot = where(memory.deadline > 0, memory.slot + moves_on, arm + 1)
         memory.slot = where(slot < len(memory.line), slot, memory.dropped)
         if any_lane(turn.step >= memory.deadline):
             alone(turn.step >= memory.deadline, end_round, memory, turn)
