@@ -46,7 +46,8 @@ class Softmax(BanditRule):
         }
 
     def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Number:
-        coldness, total = 1 / max(self.temperature, COLDEST), total_on_offer(memory.weight, turn)
+        temperature: Number = self.temperature
+        coldness, total = 1 / max(temperature, COLDEST), total_on_offer(memory.weight, turn)
         stale = (memory.coldness != coldness) | (memory.arms_weighed < len(memory.weight))
         stale |= (total < 1e-100) | (total > 1e100)
         if any_lane(stale):
