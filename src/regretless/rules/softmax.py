@@ -1,0 +1,74 @@
+"""Boltzmann exploration."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from regretless.base.memory import Declared, Initial, per_arm, per_run
+from regretless.primitives import Memory, Number, Stream, Table, any_lane, exp, where
+from regretless.rules.base import BanditRule, update_average
+from regretless.rules.schedules import Schedule, Scheduled, StepSize
+from regretless.rules.selection import highest
+from regretless.rules.turn import Turn
+from regretless.rules.weighted import COLDEST, draw_action, softmax_chances, total_on_offer
+
+
+@dataclass(frozen=True)
+class Softmax(BanditRule):
+    """Pull each arm with a probability that grows exponentially with its estimated value.
+
+        p(a) ∝ exp(Q(a)/τ),    Q(a) ← Q(a) + α·(R - Q(a))
+
+    temperature: τ, in reward units, or a schedule. Near 0 the rule is greedy; far above the gaps between
+        the arms it is uniform.
+    step_size: α, or a schedule. None is 1/N(a), which makes Q the sample average.
+    initial: Q before any reward, in reward units. Set it near the rewards, or the first arm pulled may
+        be the only one.
+
+    >>> import regretless as rl
+    >>> steps = rl.trace(rl.BernoulliBandit(means=[0.1, 0.9]), rl.Softmax(0.2), steps=100, rng=0)
+    >>> int(steps.arm.mode()[0])
+    1
+
+    Sutton and Barto (1998), Reinforcement Learning: An Introduction, first edition, section 2.3.
+    """
+
+    temperature: Annotated[float | Schedule, Scheduled(0, above=True)]
+    step_size: StepSize | None = None
+    initial: Initial = 0.0
+
+    def tables(self) -> dict[str, Declared]:
+        return {
+            "value": per_arm(self.initial),
+            "weight": per_arm(),  # stored because, at one temperature, only the pulled arm's changes
+            "anchor": per_run(),
+            "coldness": per_run(),
+            "arms_weighed": per_run(dtype=int),
+        }
+
+    def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Number:
+        temperature: Number = self.temperature
+        coldness, total = 1 / max(temperature, COLDEST), total_on_offer(memory.weight, turn)
+        stale = (memory.coldness != coldness) | (memory.arms_weighed < len(memory.weight))
+        stale |= (total < 1e-100) | (total > 1e100)
+        if any_lane(stale):
+            memory.anchor = where(stale, highest(memory.value, turn), memory.anchor)
+            memory.coldness, memory.arms_weighed = coldness, len(memory.weight)
+            for arm in range(len(memory.weight)):
+                update_weight(memory, arm)
+        return draw_action(memory.weight, turn, rng)
+
+    def chances(self, memory: Memory, turn: Turn, chances: Table) -> bool:
+        softmax_chances(memory.value, self.temperature, turn, chances)
+        return True
+
+    def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
+        if self.step_size is None:
+            update_average(memory, arm, reward)
+        else:
+            memory.value[arm] += self.step_size * (reward - memory.value[arm])
+        update_weight(memory, arm)
+
+
+def update_weight(memory: Memory, arm: Number) -> None:
+    """Store exp(Q/τ), relative to an anchor that keeps it within the range of a float."""
+    memory.weight[arm] = exp((memory.value[arm] - memory.anchor) * memory.coldness)
