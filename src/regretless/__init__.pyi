@@ -4,6 +4,7 @@ from .base.memory import Uniform as Uniform
 from .base.memory import per_arm as per_arm
 from .base.memory import per_run as per_run
 from .base.memory import slots as slots
+from .conformance import check_rule as check_rule
 from .primitives.elementary import exp as exp
 from .primitives.elementary import log as log
 from .primitives.numbers import any_lane as any_lane
@@ -26,6 +27,7 @@ from .rules.selection import argmax as argmax
 from .rules.selection import epsilon_greedy as epsilon_greedy
 from .rules.ucb import UCB as UCB
 from .simulation import simulate as simulate
+from .sweeps import sweep as sweep
 from .tracing import trace as trace
 
 __version__: str

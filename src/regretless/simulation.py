@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seed, integer_seed
 from regretless.engine.blocks import WIDTHS, Job, Target
-from regretless.engine.planning import plan, require_room
+from regretless.engine.planning import plan_all, require_room
 from regretless.engine.threads import run_plans, usable_cores
 from regretless.pairing import Rules, job_for, labelled
 from regretless.progress import progress_bar
+from regretless.results.answer import Entry, total_names
 from regretless.results.bandit import BanditResult
-from regretless.results.base import Entry, Result
+from regretless.results.base import Result
 
 MOST_STEPS = 10**15
 MOST_WORKERS = 1024
+FEWEST_FOR_PRECISION = 500
+"""Fewer runs could look steady by luck, and stop too soon."""
+RUNS_TO_SPARE = 1.25
 
 
 def simulate(
@@ -26,6 +32,9 @@ def simulate(
     steps: int | None = None,
     episodes: int | None = None,
     runs: int = 1000,
+    precision: float | None = None,
+    most_runs: int = 1_000_000,
+    rank_by: str | None = None,
     rng: Seed = None,
     workers: int | None = None,
     progress: bool | None = None,
@@ -37,6 +46,9 @@ def simulate(
     rules: one rule, a list, or {label: rule}. All meet the same draws of the problem.
     steps: the length of a run.
     runs: how many independent runs each rule gets.
+    precision: raise `runs` until each interval of `result.ranking()` is within ± this much.
+    most_runs: the limit on that; a precision that needs more is an error.
+    rank_by: the measure that `precision`, the ranking and the verdict go by. By default, "reward".
     rng: a seed, or a NumPy generator to draw one from. `result.seed` repeats the result, bit for bit.
     workers: threads; by default one for each core. The result does not depend on it.
     progress: whether to show a bar. By default, for long work in a terminal or a notebook.
@@ -49,7 +61,46 @@ def simulate(
         checks.choice("target", target, WIDTHS)
     if progress is not None:
         checks.flag("progress", progress)
+    first = next(iter(jobs.values()))
+    ranked_by = result_type(first).ranked_by if rank_by is None else rank_by
+    checks.choice("rank_by", ranked_by, total_names(first))
+    most_runs = checks.whole("most_runs", most_runs, 2)
     seed = integer_seed(rng)
+
+    def simulated(runs: int) -> Result:
+        result = run_jobs(jobs, runs, seed, workers, progress, target)
+        result.ranked_by, result.workers = ranked_by, workers
+        return result
+
+    if precision is None:
+        return simulated(runs)
+    return to_precision(simulated, checks.real("precision", precision, 0, above=True), runs, most_runs)
+
+
+def to_precision(simulated: Callable[[int], Result], precision: float, runs: int, most_runs: int) -> Result:
+    """Simulate with more and more runs, until the ranking's intervals are narrow enough.
+
+    Only their width decides when to stop, never which rule leads. Each round starts again from run 0,
+    so the result is the very one that its number of runs gives.
+    """
+    runs = max(runs, min(FEWEST_FOR_PRECISION, most_runs))
+    while True:
+        result = simulated(runs)
+        needed = result.standings().runs_needed(precision)
+        if needed <= runs:
+            return result
+        if not needed <= most_runs:
+            raise InputError(
+                f"precision={precision:g} in {result.ranked_by} would take about {needed:.2g} runs, "
+                f"judging by {runs:,}, and most_runs is {most_runs:,}; ask for less, or raise most_runs"
+            )
+        runs = min(math.ceil(RUNS_TO_SPARE * needed), most_runs)
+
+
+def run_jobs(
+    jobs: dict[str, Job], runs: int, seed: int, workers: int, progress: bool | None, target: Target | None
+) -> Result:
+    """Run checked jobs, unless they would take too long or too much memory."""
     total = runs * sum(job.length for job in jobs.values())
     if total > MOST_STEPS:
         raise InputError(
@@ -57,7 +108,7 @@ def simulate(
         )
     require_room(list(jobs.values()), runs, workers, target)
 
-    plans = [plan(job, runs, target) for job in jobs.values()]
+    plans = plan_all(jobs.values(), runs, target)
     kind = result_type(plans[0].job)
     with progress_bar(total, kind.unit, progress) as report:
         recordings = run_plans(plans, runs, seed, workers, report)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import inspect
 import os
 import tomllib
@@ -20,10 +19,22 @@ from regretless.cli import catalogue, expressions
 if TYPE_CHECKING:
     from regretless.results.base import Result
 
-SIMULATE_KEYS = ("steps", "episodes", "runs", "rng", "workers", "progress", "target")
+SIMULATE_KEYS = (
+    "steps",
+    "episodes",
+    "runs",
+    "precision",
+    "most_runs",
+    "rank_by",
+    "rng",
+    "workers",
+    "progress",
+    "target",
+)
 PLOT_KEYS = ("measure", "start", "log_x", "file")
+SWEEP_PLOT_KEYS = ("sweep", "measure", "setting", "file")
+NONE = ("None", "none")
 PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
-DOTS_PER_INCH = 150
 
 
 @dataclass(frozen=True)
@@ -34,19 +45,26 @@ class Experiment:
     rules: dict[str, Any]
     options: dict[str, Any]
     plots: dict[str, dict[str, Any]] | None = None
-    """The arguments of `plot` by file name; None for the usual plots."""
+    """The arguments of `report.picture` by file name; None for the usual plots."""
 
     def check(self, folder: Path) -> None:
         """Find now the faults that would otherwise show only after a long simulation."""
         from regretless.pairing import job_for
+        from regretless.results import study
+        from regretless.results.answer import total_names
         from regretless.simulation import result_type
 
         job = job_for(
             self.problem, next(iter(self.rules.values())), *map(self.options.get, ("steps", "episodes"))
         )
-        for name, arguments in (self.plots or {}).items():
+        for name, plot in (self.plots or {}).items():
+            arguments = dict(plot)
             with located(f"plot {name}"):
-                result_type(job).check_plot(job.length, **arguments)
+                if arguments.pop("sweep"):
+                    checks.choice("measure", arguments.get("measure", "reward"), total_names(job))
+                    study.lines(self.rules, arguments.get("setting"))
+                else:
+                    result_type(job).check_plot(job.length, **arguments)
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(
@@ -58,26 +76,28 @@ class Experiment:
         return regretless.simulate(self.problem, self.rules, **self.options)  # type: ignore[no-any-return]
 
     def save(self, result: Result, folder: Path) -> list[Path]:
-        """Write the tables and plots into a folder, all or none."""
-        from regretless.results import files
+        """Write the report, tables and plots into a folder, all or none."""
+        from regretless.results import files, report
 
-        plots = read_plots(list(result.measures)) if self.plots is None else self.plots
-        pictures = {
-            name: functools.partial(save_plot, result, arguments) for name, arguments in plots.items()
+        plots = report.usual_plots(result) if self.plots is None else self.plots
+        pictures = {name: report.picture(result, name, **plots[name]) for name in plots}
+        # A page cannot show a PDF, so only those are drawn twice.
+        shown = dict(
+            (f"{name}.png", report.picture(result, f"{name}.png", **plots[name]))
+            if name.endswith(".pdf")
+            else (name, drawn)
+            for name, drawn in pictures.items()
+        )
+        texts = {
+            "report.html": report.page(result, shown),
+            "experiment.txt": f"{result!r}\n\n{result.verdict()}\n",
         }
-        heading = {"experiment.txt": lambda path: path.write_text(f"{result!r}\n", encoding="utf-8")}
-        return files.write_all(folder, {**heading, **files.csv_writers(result.frames()), **pictures})
-
-
-def save_plot(result: Result, arguments: dict[str, Any], path: Path) -> None:
-    """Draw one plot into a file. Without pyplot, no window system is touched."""
-    from matplotlib.figure import Figure
-
-    from regretless.results.plots import SIZE_INCHES
-
-    figure = Figure(figsize=SIZE_INCHES, layout="constrained")
-    result.plot(**arguments, ax=figure.add_subplot())
-    figure.savefig(path, dpi=DOTS_PER_INCH)
+        frames = result.frames() | {
+            "ranking": result.ranking().reset_index(),
+            "risk": result.risk().reset_index(),
+        }
+        writers = {name: files.content_writer(content) for name, content in (texts | pictures).items()}
+        return files.write_all(folder, writers | files.csv_writers(frames))
 
 
 def read_experiment(path: Path) -> Experiment:
@@ -125,7 +145,7 @@ def as_list(entries: Any) -> list[Any]:
 
 
 def read_entry(entry: Any) -> Any:
-    """Build a rule, problem or schedule from an expression, or from a table with a `type`."""
+    """Build a rule, problem, schedule or sweep from an expression, or from a table with a `type`."""
     if isinstance(entry, str):
         return expressions.parse(entry)
     if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
@@ -135,8 +155,31 @@ def read_entry(entry: Any) -> Any:
     for key in entry.keys() & SIMULATE_KEYS:
         if key not in inspect.signature(catalogue.look_up(entry["type"])).parameters:
             raise InputError(f"{key} belongs to the whole experiment; move it above the first [table]")
-    settings = {key: read_setting(value) for key, value in entry.items() if key != "type"}
-    return catalogue.build(entry["type"], [], settings)
+    settings = {key: read_setting(value) for key, value in entry.items() if key not in ("type", "sweep")}
+    if "sweep" not in entry:
+        return catalogue.build(entry["type"], [], settings)
+    fixed = {name: [value] for name, value in settings.items()}
+    return regretless.sweep(catalogue.look_up(entry["type"]), **fixed, **read_sweep(entry["sweep"], fixed))  # type: ignore[arg-type]
+
+
+def read_sweep(table: Any, fixed: Iterable[str]) -> dict[str, list[Any]]:
+    """Return the values to try for each swept setting. TOML has no None, so the string stands for it."""
+    if not isinstance(table, dict):
+        raise InputError(
+            f"sweep must be a table such as {{ epsilon = [0.01, 0.1] }}, got {checks.shown(table)}"
+        )
+    for name in table.keys() & fixed:
+        raise InputError(f"{name} is both fixed and swept; give it once")
+    return {
+        name: [
+            each
+            for value in as_list(values)
+            for each in (
+                as_list(read_entry(value)) if isinstance(value, dict) else [None if value in NONE else value]
+            )
+        ]
+        for name, values in table.items()
+    }
 
 
 def read_setting(value: Any) -> Any:
@@ -148,13 +191,24 @@ def read_rules(entries: Any) -> dict[str, Any]:
     """Build the rules and their labels."""
     from regretless.pairing import labelled
 
-    labels, rules = [], []
+    labels: list[Any] = []
+    rules = []
     for number, entry in enumerate(as_list(entries), 1):
         with located(f"rule {number}"):
-            labels.append(entry.pop("label", None) if isinstance(entry, dict) else None)
-            rules.append(read_entry(entry))
+            label = entry.pop("label", None) if isinstance(entry, dict) else None
+            built = as_list(read_entry(entry))
+            labels += [label] * len(built) if label is None or len(built) == 1 else swept_labels(label, built)
+            rules += built
     labels = [own if label is None else label for label, own in zip(labels, labelled(rules), strict=True)]
     return dict(zip(checks.distinct_names("label", labels), rules, strict=True))
+
+
+def swept_labels(label: str, rules: list[Any]) -> list[str]:
+    """Follow a sweep's label with the settings that tell its rules apart."""
+    from regretless.results import study
+
+    varied = study.varied({str(number): rule for number, rule in enumerate(rules)})
+    return [", ".join([str(label), *study.spelled_settings(settings)]) for settings in varied.values()]
 
 
 def read_plots(entries: Any) -> dict[str, dict[str, Any]]:
@@ -162,12 +216,21 @@ def read_plots(entries: Any) -> dict[str, dict[str, Any]]:
     plots: dict[str, dict[str, Any]] = {}
     for number, entry in enumerate(as_list(entries), 1):
         with located(f"plot {number}"):
-            arguments = dict(entry) if isinstance(entry, dict) else {"measure": entry}
-            require_known(arguments, PLOT_KEYS)
-            name = str(arguments.pop("file", f"{arguments.get('measure', 'reward')}.png"))
+            arguments = (
+                dict(entry)
+                if isinstance(entry, dict)
+                else {"sweep": True}
+                if entry == "sweep"
+                else {"measure": entry}
+            )
+            sweep = checks.flag("sweep", arguments.pop("sweep", False))
+            require_known(arguments, SWEEP_PLOT_KEYS if sweep else PLOT_KEYS)
+            name = str(
+                arguments.pop("file", f"{'sweep' if sweep else arguments.get('measure', 'reward')}.png")
+            )
             if Path(name).name != name or Path(name).suffix not in PICTURE_SUFFIXES:
                 raise InputError(f"file must be a plain name that ends in .png, .pdf or .svg, got {name!r}")
             if name in plots:
                 raise InputError(f'{name} is drawn twice; give this plot its own name with file = "..."')
-            plots[name] = arguments
+            plots[name] = arguments | {"sweep": sweep}
     return plots

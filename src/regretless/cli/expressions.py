@@ -6,6 +6,7 @@ import ast
 import warnings
 from typing import Any
 
+import regretless
 from regretless.base.checks import shown
 from regretless.base.errors import InputError
 from regretless.cli import catalogue
@@ -15,7 +16,7 @@ WORDS = {"true": True, "false": False, "none": None}
 
 
 def parse(text: str, **more_settings: Any) -> Any:
-    """Build the rule or problem that an expression spells. A bare name takes its default settings."""
+    """Build the rule, sweep or problem that an expression spells. A bare name takes its default settings."""
     try:
         if len(text) > LONGEST:
             raise ValueError("it is too long")
@@ -28,7 +29,7 @@ def parse(text: str, **more_settings: Any) -> Any:
 
 
 def call(node: ast.expr, text: str, more_settings: dict[str, Any]) -> Any:
-    """Build a call of something in the catalogue."""
+    """Build a call of something in the catalogue, or a sweep of it."""
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
         raise InputError(f"cannot read {shown(text)}; write a name and its settings, like EpsilonGreedy(0.1)")
     settings = dict(more_settings)
@@ -36,7 +37,12 @@ def call(node: ast.expr, text: str, more_settings: dict[str, Any]) -> Any:
         if keyword.arg in settings:
             raise InputError(f"{keyword.arg} is given twice for {shown(text)}; give it once")
         settings[keyword.arg or "**"] = value(keyword.value, text)
-    return catalogue.build(node.func.id, [value(argument, text) for argument in node.args], settings)
+    arguments = [value(argument, text) for argument in node.args]
+    if node.func.id != "sweep":
+        return catalogue.build(node.func.id, arguments, settings)
+    if len(arguments) != 1 or not isinstance(arguments[0], str):
+        raise InputError(f"cannot read {shown(text)}; write a sweep like sweep(UCB, c=[0.5, 1, 2])")
+    return regretless.sweep(catalogue.look_up(arguments[0]), **settings)  # type: ignore[arg-type]
 
 
 def value(node: ast.expr, text: str) -> Any:

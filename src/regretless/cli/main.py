@@ -25,10 +25,15 @@ app = typer.Typer(
 
 Out = Annotated[
     Path | None,
-    typer.Option("--out", "-o", help="The folder for plots and CSV files. [default: results/NAME]"),
+    typer.Option(
+        "--out", "-o", help="The folder for the report, plots and CSV files. [default: results/NAME]"
+    ),
 ]
 Steps = Annotated[int | None, typer.Option(help="The length of a bandit run.")]
 Runs = Annotated[int | None, typer.Option(help="Independent runs of each rule.")]
+Precision = Annotated[float | None, typer.Option(help="Add runs until the intervals are within ± this much.")]
+MostRuns = Annotated[int | None, typer.Option(help="The limit on runs for --precision. [default: 1000000]")]
+RankBy = Annotated[str | None, typer.Option(help="The measure to rank by, such as regret. [default: reward]")]
 Rng = Annotated[int | None, typer.Option("--rng", "--seed", help="The seed; the same one repeats a result.")]
 Workers = Annotated[int | None, typer.Option(help="Threads. [default: one for each core]")]
 
@@ -55,10 +60,13 @@ def run(
     out: Out = None,
     steps: Steps = None,
     runs: Runs = None,
+    precision: Precision = None,
+    most_runs: MostRuns = None,
+    rank_by: RankBy = None,
     rng: Rng = None,
     workers: Workers = None,
 ) -> None:
-    """Run an experiment file: print the table, and write plots and CSV files. Flags override the file."""
+    """Run an experiment file: print the verdict, and write a report and tables. Flags override the file."""
     from regretless.cli.experiment import read_experiment
 
     carry_out(
@@ -66,6 +74,9 @@ def run(
         out or Path("results", file.stem),
         steps=steps,
         runs=runs,
+        precision=precision,
+        most_runs=most_runs,
+        rank_by=rank_by,
         rng=rng,
         workers=workers,
     )
@@ -73,7 +84,9 @@ def run(
 
 @app.command()
 def compare(
-    rules: Annotated[list[str], typer.Argument(help='Rules, such as "EpsilonGreedy(0.1)" "UCB(c=2)".')],
+    rules: Annotated[
+        list[str], typer.Argument(help='Rules, such as "EpsilonGreedy(0.1)" "sweep(UCB, c=[1, 2])".')
+    ],
     problem: Annotated[
         str, typer.Option(help='A name, or a call such as "GaussianBandit(arms=5, sd=2)".')
     ] = "",
@@ -82,6 +95,9 @@ def compare(
     out: Out = None,
     steps: Steps = None,
     runs: Runs = None,
+    precision: Precision = None,
+    most_runs: MostRuns = None,
+    rank_by: RankBy = None,
     rng: Rng = None,
     workers: Workers = None,
 ) -> None:
@@ -94,7 +110,17 @@ def compare(
         problem or ("GaussianBandit" if settings else "GaussianBandit(arms=10)"), **settings
     )
     experiment = Experiment(built, read_rules(rules), {"steps": 1000})
-    carry_out(experiment, out or Path("results", "compare"), steps=steps, runs=runs, rng=rng, workers=workers)
+    carry_out(
+        experiment,
+        out or Path("results", "compare"),
+        steps=steps,
+        runs=runs,
+        precision=precision,
+        most_runs=most_runs,
+        rank_by=rank_by,
+        rng=rng,
+        workers=workers,
+    )
 
 
 @app.command("list")
@@ -121,11 +147,11 @@ def split_numbers(flag: str, text: str) -> list[float]:
 
 
 def carry_out(experiment: Experiment, folder: Path, **flags: Any) -> None:
-    """Run an experiment, print its table and save its files."""
+    """Run an experiment, print its table and verdict, and save its files."""
     experiment = dataclasses.replace(experiment, options=experiment.options | given(**flags))
     experiment.check(folder)
     result = experiment.run()
-    print(repr(result))
+    print(f"{result!r}\n\n{result.verdict()}")
     saved = experiment.save(result, folder)
     print(f"Wrote {', '.join(path.name for path in saved)} to {folder}", file=sys.stderr)
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from regretless.base.errors import CompileError, InputError
@@ -12,6 +12,7 @@ from regretless.engine.blocks import WIDTHS, Block, Job, Recording, Span, Target
 from regretless.engine.curves import MOST_POINTS, curve_names
 from regretless.engine.pulse import Pulse
 from regretless.engine.sheets import round_up
+from regretless.primitives.forms import flatten
 from regretless.primitives.tables import GROUP
 
 FEWEST_RUNS_ON_LANES = 4
@@ -59,6 +60,33 @@ def plan(job: Job, runs: int, target: Target | None) -> Plan:
             f"{type(job.rule).__name__} on {type(job.problem).__name__} cannot be compiled "
             f'for the {chosen} target: {error}. Change that code, or run it slowly with target="python"'
         ) from None
+
+
+def plan_all(jobs: Iterable[Job], runs: int, target: Target | None) -> list[Plan]:
+    """Plan jobs that share a problem and a length. Finding a kernel is slow, so it is done once a form."""
+    first_of_form: dict[Hashable, Plan] = {}
+    plans = []
+    for job in jobs:
+        form = target or preferred_target(job, runs), form_of(job)
+        if form not in first_of_form:
+            first_of_form[form] = plan(job, runs, target)
+        plans.append(replace(first_of_form[form], job=job))
+    return plans
+
+
+def form_of(job: Job) -> Hashable:
+    """Return all that a rule adds to the form of its job's game. `Job.game` must depend on no more."""
+    tables = tuple(
+        # A table's number of rows is a run-time value.
+        (
+            name,
+            table.dtype,
+            tuple(0 if isinstance(rows, int) else rows for rows in table.axes[:1]),
+            table.axes[1:],
+        )
+        for name, table in job.rule.tables().items()
+    )
+    return type(job), flatten(job.rule.lowered(), []), tables
 
 
 def spans(job: Job, runs: int, jobs_in_call: int) -> Iterator[Span]:

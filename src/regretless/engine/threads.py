@@ -30,11 +30,13 @@ def usable_cores() -> int:
 
 
 def run_plans(
-    plans: list[Plan], runs: int, seed: int, workers: int, report: Callable[[int], None]
+    plans: list[Plan], runs: int, seed: int, workers: int, report: Callable[[int], None], first_run: int = 0
 ) -> list[Recording]:
     """Return each plan's recording. `report` is told, now and then, the steps or episodes done."""
     blocks = (
-        (number, span) for number, plan in enumerate(plans) for span in spans(plan.job, runs, len(plans))
+        (number, span._replace(first_run=first_run + span.first_run))
+        for number, plan in enumerate(plans)
+        for span in spans(plan.job, runs, len(plans))
     )
     recordings: list[Recording] = []
     tasks: deque[Task] = deque()

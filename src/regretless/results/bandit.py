@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regretless.engine.bandit_game import ARM_FACTS
 from regretless.results.base import Result
@@ -20,6 +21,16 @@ class BanditResult(Result):
     unit = "step"
     measures = ("reward", "optimal", "regret")
     summed = ("regret",)
+    better_when_lower = ("regret", "wrong", "stuck")
+    at_risk = "regret"
+    mishaps = ("stuck",)
+    phrases: ClassVar = {
+        "optimal": "share of pulls on the best arm",
+        "regret": "total regret",
+        "mean": "true mean of the arms pulled",
+        "wrong": "share of wrong recommendations",
+        "stuck": "share of stuck runs",
+    }
     other_plots: ClassVar = {"pulls": "Pulls", "estimate": "Final estimate"}
     axis_labels: ClassVar = {
         "reward": "Mean reward",
@@ -44,6 +55,10 @@ class BanditResult(Result):
         if self.problem.names:
             columns["name"] = list(self.problem.names) * rules
         return pd.DataFrame(columns | dict(zip(ARM_FACTS, facts.T, strict=True)))
+
+    def _guides(self, measure: str, x: NDArray[np.int64]) -> dict[str, NDArray[np.float64]]:
+        constant = self.problem.lai_robbins() if measure == "regret" else None
+        return {f"Lai–Robbins, {constant:.3g} ln t": constant * np.log(x)} if constant else {}
 
     def _plot_other(self, measure: str, ax: Axes | None) -> Axes:
         from regretless.results import plots

@@ -6,32 +6,27 @@ import html
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.engine.blocks import Job, Recording, Target
+from regretless.engine.blocks import Target
 from regretless.engine.curves import curve_names, point_ends
-from regretless.rules.base import Rule
+from regretless.results import study
+from regretless.results.answer import Answer
+from regretless.results.answer import Entry as Entry
+from regretless.results.wording import counted, listed
+from regretless.results.wording import with_error as with_error
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
 
-class Entry(NamedTuple):
-    """One rule's part of a result."""
-
-    job: Job
-    target: Target
-    why_not_lanes: str
-    recording: Recording
-
-
-class Result:
+class Result(Answer):
     """The outcome of `simulate`. Every mean comes with a `_se` column, its standard error over runs."""
 
     unit: ClassVar[str]
@@ -41,22 +36,6 @@ class Result:
     """The curves, each with the label of its axis."""
     other_plots: ClassVar[Mapping[str, str]]
     """The plots that are not curves, each with the label of its values."""
-    summed: ClassVar[tuple[str, ...]] = ()
-    """The measures that are totals, not means a step."""
-
-    def __init__(self, entries: dict[str, Entry], seed: int) -> None:
-        self._entries = entries
-        self.seed = seed
-        """Passed as `rng`, it repeats this result."""
-        first = next(iter(entries.values()))
-        self._job = first.job
-        self.problem: Any = first.job.problem
-        self.runs = first.recording.totals.runs
-
-    @property
-    def rules(self) -> dict[str, Rule]:
-        """The rules by label."""
-        return {label: entry.job.rule for label, entry in self._entries.items()}
 
     @property
     def targets(self) -> dict[str, Target]:
@@ -125,9 +104,23 @@ class Result:
         ends = point_ends(self._job.length)
         shown = ends >= start
         lines = {label: [part[shown] for part in self._curve(label, measure)] for label in self._entries}
-        return plots.draw_curves(
-            ax, ends[shown], lines, self.unit.capitalize(), self.axis_labels[measure], log_x=log_x
-        )
+        x, x_label, y_label = ends[shown], self.unit.capitalize(), self.axis_labels[measure]
+        return plots.draw_curves(ax, x, lines, x_label, y_label, log_x=log_x, guides=self._guides(measure, x))
+
+    def plot_sweep(
+        self, measure: str | None = None, *, setting: str | None = None, ax: Axes | None = None
+    ) -> Axes:
+        """Draw a measure of the whole run against the setting that each class of rule varies.
+
+        setting: which to put on the axis, if several vary; the others get a line for each value.
+        """
+        from regretless.results import plots
+
+        measure = self.ranked_by if measure is None else measure
+        lines, samples = study.lines(self.rules, setting), self._samples(measure)
+        scores = {label: (sample.mean, sample.error) for label, sample in samples.items()}
+        y_label = f"{self._phrase(measure).capitalize()} over {counted(self._job.length, self.unit)}"
+        return plots.draw_study(ax, lines, scores, y_label)
 
     @classmethod
     def check_plot(cls, length: int, measure: str = "reward", start: int = 1, log_x: bool = False) -> None:
@@ -135,6 +128,10 @@ class Result:
         checks.choice("measure", measure, [*cls.axis_labels, *cls.other_plots])
         checks.whole("start", start, high=length)
         checks.flag("log_x", log_x)
+
+    def _guides(self, measure: str, x: NDArray[np.int64]) -> dict[str, NDArray[np.float64]]:
+        """Return the curves from theory to draw beside a measure's, by label."""
+        return {}
 
     def _plot_other(self, measure: str, ax: Axes | None) -> Axes:
         raise NotImplementedError
@@ -145,21 +142,43 @@ class Result:
 
         return files.write_all(Path(folder), files.csv_writers(self.frames()))
 
+    def report(self, path: str | PathLike[str]) -> Path:
+        """Write one HTML file with the verdict, tables, plots and the code that repeats the result."""
+        from regretless.results import files, report
+
+        if (path := Path(path)).is_dir():
+            raise InputError(f"path must name a file, got the folder {path}; try {path / 'report.html'}")
+        plots = report.usual_plots(self)
+        page = report.page(self, {name: report.picture(self, name, **plots[name]) for name in plots})
+        return files.write_all(path.parent, {path.name: files.content_writer(page)})[0]
+
+    def options(self) -> dict[str, Any]:
+        """Return the keywords with which `simulate` repeats this result."""
+        return {
+            f"{self.unit}s": self._job.length,
+            "runs": self.runs,
+            "rng": self.seed,
+            "rank_by": self.ranked_by,
+        }
+
     def frames(self) -> dict[str, pd.DataFrame]:
         """Return the tables that `to_csv` writes, by name."""
         return {"summary": self.summary().reset_index(), "curves": self.curves()}
 
     def heading(self) -> str:
         """Describe the experiment in a line."""
-        runs = f"{self.runs:,} run{'s' * (self.runs != 1)}"
-        return f"{self.problem}: {runs} of {self._job.length:,} {self.unit}s, rng={self.seed}"
+        runs, length = counted(self.runs, "run"), counted(self._job.length, self.unit)
+        return f"{self.problem}: {runs} of {length}, rng={self.seed}"
 
     def notes(self) -> list[str]:
         """Return what a reader of the summary must also know."""
+        slowed: dict[str, list[str]] = {}
+        for label, entry in self._entries.items():
+            if entry.why_not_lanes:
+                slowed.setdefault(entry.why_not_lanes, []).append(label)
         return [
-            f"{label} ran on the slower scalar target, because {entry.why_not_lanes}."
-            for label, entry in self._entries.items()
-            if entry.why_not_lanes
+            f"{listed(labels)} ran on the slower scalar target, because {why}."
+            for why, labels in slowed.items()
         ]
 
     def __repr__(self) -> str:
@@ -180,15 +199,6 @@ class Result:
         import pandas as pd
 
         return pd.Index(self._entries).repeat(times)
-
-    def _total_names(self) -> list[str]:
-        return [*(quantity.name for quantity in self._job.quantities), *self._job.outcomes]
-
-    def _total_row(self, measure: str) -> tuple[int, int]:
-        """Return a measure's row among the totals, and what to divide it by."""
-        names = self._total_names()
-        row = names.index(checks.choice("measure", measure, names))
-        return row, 1 if measure in self.summed or measure in self._job.outcomes else self._job.length
 
     def _curve(self, label: str, measure: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the means and standard errors of one curve."""
@@ -211,11 +221,3 @@ class Result:
                 f"run is {number:,}, but only the first {kept:,} runs' tables were kept; choose one of those"
             )
         return tally.kept[:, number]
-
-
-def with_error(mean: float, error: float) -> str:
-    """Write a mean to the precision of two digits of its standard error."""
-    if not error > abs(mean) * 1e-12:
-        return f"{mean:.6g}"
-    places = max(1 - int(np.floor(np.log10(error))), 0)
-    return f"{mean:.{places}f} ± {error:.{places}f}"

@@ -24,6 +24,11 @@ def write_all(folder: Path, writers: Mapping[str, Writer]) -> list[Path]:
         return [Path(drafts, name).replace(folder / name) for name in writers]
 
 
+def content_writer(content: str | bytes) -> Writer:
+    """Return a writer of these bytes, or of this text in UTF-8."""
+    return lambda path: path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
 def csv_writers(frames: Mapping[str, pd.DataFrame]) -> dict[str, Writer]:
     """Return a writer of NAME.csv for each frame."""
     return {f"{name}.csv": functools.partial(write_csv, frame) for name, frame in frames.items()}

@@ -12,10 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from numpy.typing import NDArray
 
+from regretless.results.study import Line
+
 SIZE_INCHES = (7.0, 4.2)
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("solid", "dashed", "dotted")
+GUIDE: dict[str, Any] = {"color": "0.4", "linestyle": "dashdot", "linewidth": 1.0}
 Z_95 = 1.959964
 MOST_LEGEND_ENTRIES = len(COLOURS) * len(DASHES)
 MOST_BARS = 30
@@ -42,7 +45,9 @@ def line_style(number: int, count: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "linestyle": DASHES[number // len(COLOURS)]}
 
 
-def finish(ax: Axes, handles: Sequence[Artist], x_label: str, y_label: str) -> Axes:
+def finish(
+    ax: Axes, handles: Sequence[Artist], x_label: str, y_label: str, guides: Sequence[Artist] = ()
+) -> Axes:
     """Label the axes, and put the legend above them, where it hides nothing."""
     ax.set(xlabel=x_label, ylabel=y_label)
     ax.spines[["top", "right"]].set_visible(False)
@@ -52,6 +57,7 @@ def finish(ax: Axes, handles: Sequence[Artist], x_label: str, y_label: str) -> A
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     if len(handles) > MOST_LEGEND_ENTRIES:
         handles = [handles[round(place)] for place in np.linspace(0, len(handles) - 1, 6)]
+    handles = [*handles, *guides]
     # Labels are passed apart from their handles, or one that starts with "_" would be dropped.
     labels = [str(handle.get_label()) for handle in handles]
     columns = max(1, min(len(labels), 95 // (max(map(len, labels)) + 8)))
@@ -75,8 +81,9 @@ def draw_curves(
     y_label: str,
     *,
     log_x: bool = False,
+    guides: Mapping[str, NDArray[np.float64]] | None = None,
 ) -> Axes:
-    """Draw each label's means with a 95% band from their standard errors."""
+    """Draw each label's means with a 95% band from their standard errors, and any guides from theory."""
     ax = axes_or_new(ax)
     handles = []
     for number, (label, (mean, error)) in enumerate(lines.items()):
@@ -86,6 +93,14 @@ def draw_curves(
             ax.fill_between(
                 x, mean - Z_95 * error, mean + Z_95 * error, color=style["color"], alpha=0.2, linewidth=0
             )
+    references = []
+    for label, heights in (guides or {}).items():
+        # A guide far above the curves must not flatten them.
+        ceiling = 2 * ax.dataLim.ymax
+        within = np.where(heights <= ceiling, heights, np.nan)
+        references += ax.plot(
+            x, within, label=label + " (off the scale)" * bool(heights[-1] > ceiling), **GUIDE
+        )
     ax.margins(x=0.01)
     if log_x:
         ax.set_xscale("log")
@@ -93,7 +108,47 @@ def draw_curves(
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     if x[-1] < 10**6:
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    return finish(ax, handles, x_label, y_label)
+    return finish(ax, handles, x_label, y_label, references)
+
+
+def draw_study(
+    ax: Axes | None, lines: Sequence[Line], scores: Mapping[str, tuple[float, float]], y_label: str
+) -> Axes:
+    """Draw each label's mean, with a 95% band, at its setting. A rule with none is a level line."""
+    ax = axes_or_new(ax)
+    settings = list(dict.fromkeys(line.setting for line in lines if line.setting))
+    handles: list[Artist] = []
+    for number, line in enumerate(lines):
+        style = line_style(number, len(lines))
+        band = {"color": style["color"], "alpha": 0.2, "linewidth": 0}
+        x, mean, error = np.transpose([(value, *scores[label]) for value, label in line.points])
+        low, high = mean - Z_95 * np.nan_to_num(error), mean + Z_95 * np.nan_to_num(error)
+        if line.setting:
+            name = as_text(line.name + f": {line.setting}" * (len(settings) > 1))
+            handles += ax.plot(x, mean, label=name, linewidth=1.1, marker="o", markersize=3, **style)
+            ax.fill_between(x, low, high, **band)
+        else:
+            handles.append(ax.axhline(mean[0], label=as_text(line.name), **GUIDE | {"color": style["color"]}))
+            ax.axhspan(low[0], high[0], **band)
+    scale_settings(ax, np.unique([value for line in lines if line.setting for value, _ in line.points]))
+    return finish(ax, handles, ", ".join(settings), y_label)
+
+
+def scale_settings(ax: Axes, values: NDArray[np.float64]) -> None:
+    """Make the axis logarithmic if that spreads these sorted values more evenly; 0 then sits at its left."""
+    positive = values[values > 0]
+    if len(positive) < 2 or values[0] < 0:
+        return
+    logs = np.log2(positive)
+    places = logs if values[0] > 0 else np.append(logs[0] - np.diff(logs).mean(), logs)
+    if np.diff(places).max() / np.ptp(places) >= np.diff(values).max() / np.ptp(values):
+        return
+    base = 2 if (logs % 1 == 0).all() or np.ptp(logs) < 5 else 10
+    if values[0] > 0:
+        ax.set_xscale("log", base=base)
+    else:
+        ax.set_xscale("symlog", base=base, linthresh=base ** np.floor(logs[0] / np.log2(base)), linscale=0.5)
+    ax.xaxis.set_major_formatter(lambda x, _: f"1/{1 / x:.0f}" if base == 2 and 0 < x < 1 else f"{x:g}")
 
 
 def draw_arms(

@@ -1,0 +1,75 @@
+"""Puts numbers and rankings into words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from regretless.results.ranking import Ranking, Sample
+
+MOST_NAMED = 4
+FEW_RUNS = 100
+"""With fewer, a rare disaster can go unseen, and the intervals miss more often than they claim."""
+
+
+def rounded(value: float, error: float) -> str:
+    """Write a value to the precision of two digits of its error."""
+    if not abs(value) * 1e-12 < error < math.inf:
+        return f"{value:.6g}"
+    return f"{value:z.{max(1 - math.floor(math.log10(error)), 0)}f}"
+
+
+def with_error(mean: float, error: float) -> str:
+    """Write a mean and its error, if it has one."""
+    known = abs(mean) * 1e-12 < error < math.inf
+    return rounded(mean, error) + (f" ± {rounded(error, error)}" if known else "")
+
+
+def interval(middle: float, margin: float) -> str:
+    """Write an interval by its ends."""
+    return f"{rounded(middle - margin, margin)} to {rounded(middle + margin, margin)}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(labels: Sequence[str]) -> str:
+    """Name a few rules, and count the rest."""
+    if len(labels) > MOST_NAMED:
+        labels = [*labels[: MOST_NAMED - 1], f"{len(labels) - MOST_NAMED + 1:,} more"]
+    *first, last = labels
+    return f"{'; '.join(first)}{';' * (len(first) > 1)} and {last}" if first else last
+
+
+def verdict(ranking: Ranking, measure: str, confidence: float, fresh: Sample | None) -> str:
+    """Say which rule to use, and how sure that is. `measure` reads like "mean reward"."""
+    leader, *others = ranking.places
+    level, runs = f"{100 * confidence:g}%", leader.own.runs
+
+    def score(sample: Sample) -> str:
+        margin = sample.margin(1 - confidence, yes_or_no=sample.is_yes_or_no())
+        return with_error(sample.mean, margin) + f" ({level} interval)" * (0 < margin < math.inf)
+
+    tied = [place.label for place in others if place.tied]
+    if not others:
+        sentences = [f"{leader.label} is the only rule; its {measure} is {score(leader.own)}."]
+    elif runs == 1:
+        sentences = [f"{leader.label} leads on {measure}, but one run cannot tell any rules apart."]
+    elif tied:
+        sentences = [f"{leader.label} leads on {measure}, but cannot be told apart from {listed(tied)}."]
+        if beaten := len(others) - len(tied):
+            sentences.append(f"With {level} confidence, it beats the {counted(beaten, 'other rule')}.")
+    else:
+        gap, margin = abs(others[0].difference.mean), others[0].margin
+        beats = "every other rule, and the runner-up, {}," if len(others) > 1 else "{}"
+        sentences = [
+            f"{leader.label} is best on {measure}: with {level} confidence, "
+            f"it beats {beats.format(others[0].label)} by {interval(gap, margin)}."
+        ]
+    if fresh is not None:
+        sentences.append(f"Scored again on {counted(runs, 'fresh run')}, its {measure} is {score(fresh)}.")
+    if 1 < runs < FEW_RUNS:
+        sentences.append(f"Only {runs} runs were made, and rare failures may have been missed.")
+    return " ".join(sentences)
