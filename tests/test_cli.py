@@ -1,5 +1,6 @@
 """The command, experiment files and expressions."""
 
+import base64
 import contextlib
 
 import pandas as pd
@@ -30,8 +31,31 @@ def test_flags_say_what_python_says(tmp_path):
     done = command("compare", "EpsilonGreedy(0.1, ties=first)", "UCB", *flags, "--out", "here", cwd=tmp_path)
     rules = [rl.EpsilonGreedy(0.1, ties="first"), rl.UCB()]
     expected = rl.simulate(rl.BernoulliBandit(means=[0.2, 0.8]), rules, steps=50, runs=40, rng=3)
-    assert done.stdout == f"{expected!r}\n"
+    assert done.stdout == f"{expected!r}\n\n{expected.verdict()}\n"
     assert (tmp_path / "here" / "curves.csv").exists()
+
+
+def test_a_sweep_on_the_command_line_gets_its_study_and_report(tmp_path):
+    flags = ["--steps", 30, "--precision", 0.02, "--rank-by", "wrong", "--rng", 0, "--out", "."]
+    done = command("compare", "sweep(EpsilonGreedy, epsilon=[0, 0.1, 0.5])", *flags, cwd=tmp_path)
+    assert "share of wrong recommendations" in done.stdout
+    ranking = pd.read_csv(tmp_path / "ranking.csv")
+    assert 0.01 < (ranking.high - ranking.difference).max() <= 0.02
+    assert base64.b64encode((tmp_path / "sweep.png").read_bytes()) in (tmp_path / "report.html").read_bytes()
+
+
+def test_the_report_shows_plots_of_every_format_without_a_slow_import(tmp_path):
+    (tmp_path / "e.toml").write_text(GOOD + 'plots = [{file = "a.pdf"}, {file = "a.svg"}]')
+    code = """
+        import sys
+        from regretless.cli.main import app
+        app(["run", "e.toml", "--out", ".", "--runs", "1000"], standalone_mode=False)
+        print({"scipy.stats", "scipy.special"} & set(sys.modules))
+    """
+    assert python(code, cwd=tmp_path).endswith("set()")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert (page.count("data:image/png"), page.count("data:image/svg+xml")) == (1, 1)
+    assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_tables_say_what_python_says(tmp_path):
@@ -60,9 +84,10 @@ def test_tables_say_what_python_says(tmp_path):
         (GOOD + 'plots = ["regert"]', "did you mean 'regret'"),
         (GOOD + 'plots = [{file = "../out.png"}]', "file must be a plain name"),
         ('[problem]\ntype = "GaussianBandit"\nsteps = 3\n[[rules]]', "move it above the first"),
+        (GOOD + 'plots = ["sweep"]', "no sweep to plot"),
         ("", "problem is missing"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_file_gets_one_line_and_spares_earlier_output(text, message, tmp_path):
     (tmp_path / "e.toml").write_text(text)

@@ -85,3 +85,18 @@ def test_a_trace_says_when_it_left_the_greedy_arm():
     steps = rl.trace(bandit, rl.EpsilonGreedy(0.5, initial=[1, 0]), steps=50, rng=0)
     assert steps.explored.tolist() == (steps.name == "bad").tolist() == (~steps.optimal).tolist()
     assert steps.regret.iloc[-1] == steps.explored.sum() > 0
+
+
+def test_the_lai_robbins_line_is_drawn_where_it_applies():
+    def guides(problem, measure="regret"):
+        result = rl.simulate(problem, rl.UCB(c=2), steps=500, runs=40, rng=0)
+        ax = result.plot(measure, ax=Figure().add_subplot())
+        return ax, [line.get_ydata() for line in ax.lines if "Lai" in line.get_label()]
+
+    # For unit normals, each arm adds 2 / gap.
+    _, (line,) = guides(rl.GaussianBandit(means=[0, 1]))
+    np.testing.assert_allclose(line, 2 * np.log(np.arange(1, 501)))
+    assert guides(rl.GaussianBandit(means=[0, 1]), "reward")[1] == guides(rl.GaussianBandit(arms=2))[1] == []
+    ax, _ = guides(rl.GaussianBandit(means=[0, 0.001]))
+    assert ax.get_ylim()[1] < 1
+    assert "off the scale" in ax.get_legend().get_texts()[-1].get_text()

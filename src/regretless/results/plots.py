@@ -60,15 +60,16 @@ def finish(
     handles = [*handles, *guides]
     # Labels are passed apart from their handles, or one that starts with "_" would be dropped.
     labels = [str(handle.get_label()) for handle in handles]
-    columns = max(1, min(len(labels), 95 // (max(map(len, labels)) + 8)))
+    width = max(map(len, labels)) + 8
+    size, letters = ("small", 95) if len(labels) <= 4 * max(95 // width, 1) else ("xx-small", 140)
     ax.legend(
         handles,
         labels,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=columns,
+        ncols=max(1, min(len(labels), letters // width)),
         frameon=False,
-        fontsize="small",
+        fontsize=size,
     )
     return ax
 
@@ -116,6 +117,7 @@ def draw_study(
 ) -> Axes:
     """Draw each label's mean, with a 95% band, at its setting. A rule with none is a level line."""
     ax = axes_or_new(ax)
+    scale_settings(ax, np.unique([value for line in lines if line.setting for value, _ in line.points]))
     settings = list(dict.fromkeys(line.setting for line in lines if line.setting))
     handles: list[Artist] = []
     for number, line in enumerate(lines):
@@ -130,7 +132,6 @@ def draw_study(
         else:
             handles.append(ax.axhline(mean[0], label=as_text(line.name), **GUIDE | {"color": style["color"]}))
             ax.axhspan(low[0], high[0], **band)
-    scale_settings(ax, np.unique([value for line in lines if line.setting for value, _ in line.points]))
     return finish(ax, handles, ", ".join(settings), y_label)
 
 
