@@ -170,3 +170,12 @@ def test_risk_shows_the_runs_that_a_greedy_rule_loses():
     assert risk[["regret_q10", "regret_q40", "regret_q90"]].tolist() == [0, 100, 300]
     assert_near(risk.stuck, risk.stuck_se, 0.75)
     assert result.risk("reward").iloc[0][["reward_q10", "reward_q1"]].tolist() == [1, 1]
+
+
+def test_runs_that_share_their_data_are_neither_paired_nor_scored_again(monkeypatch):
+    monkeypatch.setattr(rl.BanditResult, "simulated", False)
+    ranking = simulate(greedy(0.1, 0.3)).ranking()
+    assert (ranking.high - ranking.difference).iloc[1] == pytest.approx(
+        stats.t.isf(0.025, 299) * ranking.reward_se.sum()
+    )
+    assert ranking.fresh.isna().all()

@@ -48,8 +48,8 @@ class Answer:
     """The measure whose quantiles `risk` gives by default."""
     mishaps: ClassVar[tuple[str, ...]] = ()
     """The outcomes whose share of runs `risk` gives."""
-    has_fresh_runs: ClassVar[bool] = True
-    """Whether more runs would be new evidence, so that the winner can be scored again."""
+    simulated: ClassVar[bool] = True
+    """Whether each run is new evidence. Runs on one log share its error, so none is paired or fresh."""
     ranked_by: str = "reward"
     """The measure that ranks by default."""
     workers: int | None = None
@@ -109,7 +109,10 @@ class Answer:
         if checks.real("confidence", confidence, 0, 1, above=True) == 1:
             raise InputError("confidence must be below 1, which no number of runs gives; try 0.99")
         return Ranking.of(
-            self._samples(measure), confidence, lower_is_better=measure in self.better_when_lower
+            self._samples(measure),
+            confidence,
+            lower_is_better=measure in self.better_when_lower,
+            paired=self.simulated,
         )
 
     def risk(self, measure: str | None = None, *, quantiles: Sequence[float] | None = None) -> pd.DataFrame:
@@ -133,7 +136,7 @@ class Answer:
 
     def _fresh(self, ranking: Ranking, measure: str) -> Sample | None:
         """Score the leader on as many runs again: under the same seed, those after the ones that chose it."""
-        if len(ranking.places) == 1 or not self.has_fresh_runs:
+        if len(ranking.places) == 1 or not self.simulated:
             return None
         label = ranking.places[0].label
         if label not in self._fresh_totals:

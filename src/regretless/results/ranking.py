@@ -31,7 +31,7 @@ class Sample(NamedTuple):
     kept: Floats
     """The values of the first runs, which may be all."""
 
-    def less(self, other: Sample) -> Sample:
+    def less(self, other: Sample, *, paired: bool = True) -> Sample:
         """Return the differences from another rule's runs.
 
         The mean is that of all runs. If only some were kept, they tell the spread, as in Stein (1945).
@@ -39,8 +39,9 @@ class Sample(NamedTuple):
         kept, mean = self.kept - other.kept, self.mean - other.mean
         rounding = ROUNDING * max(abs(self.mean), abs(other.mean))
         spread = float(kept.std(ddof=1)) if len(kept) > 1 else math.nan
-        if spread == 0 and len(kept) < self.runs and abs(mean - kept[0]) > rounding:
-            # The rules part only in runs that were not kept. No pairing has a larger error than this.
+        part_unseen = spread == 0 and len(kept) < self.runs and abs(mean - kept[0]) > rounding
+        if part_unseen or not paired:
+            # However the two means are correlated, their difference has no larger error than this.
             return Sample(self.runs, mean, self.error + other.error, kept)
         return Sample(self.runs, 0.0 if abs(mean) <= rounding else mean, spread / self.runs**0.5, kept)
 
@@ -87,7 +88,9 @@ class Ranking:
     """The chance that any one interval misses."""
 
     @classmethod
-    def of(cls, samples: dict[str, Sample], confidence: float, *, lower_is_better: bool) -> Ranking:
+    def of(
+        cls, samples: dict[str, Sample], confidence: float, *, lower_is_better: bool, paired: bool
+    ) -> Ranking:
         """Rank rules by their means. Equal ones keep their order."""
         labels, means = list(samples), np.array([sample.mean for sample in samples.values()])
         first, *others = (
@@ -97,7 +100,7 @@ class Ranking:
         yes_or_no = all(sample.is_yes_or_no() for sample in samples.values())
         places = [Place(first, leader, leader.less(leader), 0.0)]
         for label in others:
-            difference = samples[label].less(leader)
+            difference = samples[label].less(leader, paired=paired)
             places.append(
                 Place(label, samples[label], difference, difference.margin(risk, yes_or_no=yes_or_no))
             )

@@ -52,7 +52,7 @@ def page(result: Result, pictures: Mapping[str, bytes]) -> str:
         level=f"{CONFIDENCE:.0%}",
         tables={"ranking": ranking_table(result), "risk": risk_table(result)},
         pictures={name: data_address(name, drawn) for name, drawn in pictures.items()},
-        script=script(result),
+        script=script(result) if result.simulated else "",
         version=regretless.__version__,
     )
 
