@@ -31,8 +31,11 @@ def test_the_intervals_are_paired_t_intervals_shared_among_all_pairs(runs, measu
     assert ranking.index[0] == getattr(totals.mean(), best)()
     assert ranking.difference.abs().is_monotonic_increasing
     for label, row in ranking.iloc[1:].iterrows():
-        low, high = stats.ttest_rel(totals[label], totals[ranking.index[0]]).confidence_interval(1 - 0.1 / 6)
-        assert (row.low, row.high, row.tied) == (pytest.approx(low), pytest.approx(high), low <= 0 <= high)
+        gaps, t = totals[label] - totals[ranking.index[0]], stats.t.isf(0.05 / 6, runs - 1)
+        low, high = stats.ttest_1samp(gaps, 0).confidence_interval(1 - 0.1 / 6)
+        for_skew = gaps.sem() * abs(stats.skew(gaps)) * (2 * t * t + 1) / (6 * runs**0.5)
+        assert (row.low, row.high) == pytest.approx((low - for_skew, high + for_skew))
+        assert row.tied == (row.low <= 0 <= row.high)
 
 
 @pytest.mark.parametrize("freedom", [1, 499, 500, 10**6])

@@ -1,8 +1,8 @@
 """Which rule leads, and which others cannot be told apart from it.
 
 Run i of every rule meets the same problem, so rules are compared by their differences run by run. Each
-interval is Student's, with the risk of error shared among all k(k - 1)/2 pairs (Bonferroni). All pairs are
-then covered at once, and so are the k - 1 that hold the leader, whichever the data make it.
+interval is Student's, widened for skew, with the risk of error shared among all k(k - 1)/2 pairs
+(Bonferroni). All pairs are then covered at once, and so are those with the leader, whichever that is.
 """
 
 from __future__ import annotations
@@ -57,7 +57,9 @@ class Sample(NamedTuple):
         if self.error <= ROUNDING * abs(self.mean):
             # Runs that all agree leave room for this share that would not; suppose those are reversed.
             return 2 * abs(self.mean) * -math.expm1(math.log(risk / 2) / self.runs)
-        return factor * self.error
+        # Skew moves Student's quantiles by this much (Johnson, 1978). Both ends are given the benefit.
+        shift = abs(skewness(self.kept)) * (2 * factor**2 + 1) / (6 * math.sqrt(len(self.kept)))
+        return (factor + shift) * self.error
 
     def is_yes_or_no(self) -> bool:
         """Tell whether each run scores 0 or 1."""
@@ -117,6 +119,12 @@ class Ranking:
             -NormalDist().inv_cdf(self.risk / 2) * max(sample.error for sample, _ in intervals) / precision
         )
         return own.runs * max(max(margin for _, margin in intervals) / precision, noise * noise)
+
+
+def skewness(values: Floats) -> float:
+    """Return the third moment in standard deviations, or 0 if there is no spread."""
+    spread = values.std()
+    return float(np.mean(((values - values.mean()) / spread) ** 3)) if spread > 0 else 0.0
 
 
 def student_quantile(tail: float, freedom: int) -> float:

@@ -53,40 +53,44 @@ def spelled_settings(settings: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def numeric_values(rules: Mapping[str, Settings]) -> dict[type, dict[str, set[float]]]:
-    """Return, for each class, the numbers that each of its varied settings takes."""
-    found: dict[type, dict[str, set[float]]] = defaultdict(lambda: defaultdict(set))
+def possible_lines(rules: Mapping[str, Settings]) -> list[Line]:
+    """Return every set of two or more rules that differ in just one numeric setting."""
+    found: dict[tuple[type, str, str], Line] = {}
     for label, settings in varied(rules).items():
-        for name, value in settings.items():
+        cls = type(rules[label])
+        for setting, value in settings.items():
             if checks.is_number(value):
-                found[type(rules[label])][name].add(value)
-    return found
+                rest = {name: other for name, other in settings.items() if name != setting}
+                # A label that was given to a whole sweep ends with its setting.
+                stem = label.removesuffix(f", {setting}={spelled(value)}")
+                name = stem if stem != label else ", ".join([cls.__name__, *spelled_settings(rest)])
+                found.setdefault((cls, setting, repr(rest)), Line(name, setting, [])).points.append(
+                    (value, label)
+                )
+    return [line for line in found.values() if len(dict(line.points)) > 1]
 
 
 def is_study(rules: Mapping[str, Settings]) -> bool:
     """Tell whether some setting takes enough values to be worth a plot that nobody asked for."""
-    counts = [len(values) for settings in numeric_values(rules).values() for values in settings.values()]
-    return max(counts, default=0) >= min(max(len(rules), 2), 4)
+    return any(len(line.points) >= min(len(rules), 4) for line in possible_lines(rules))
 
 
 def lines(rules: Mapping[str, Settings], setting: str | None = None) -> list[Line]:
-    """Arrange rules along `setting`, or else along the one of their class that takes the most values."""
-    numeric = numeric_values(rules)
-    if not numeric:
+    """Put each rule on one line: along `setting` if it can be, and otherwise on the longest."""
+    possible = possible_lines(rules)
+    if not possible:
         raise InputError(
-            "no two rules of one class differ in a numeric setting, so there is no sweep to plot; "
+            "no two rules of one class differ in just one numeric setting, so there is no sweep to plot; "
             "give rules such as sweep(UCB, c=[0.5, 1, 2])"
         )
     if setting is not None:
-        checks.choice("setting", setting, {name: None for names in numeric.values() for name in names})
-    found: dict[tuple[Any, ...], Line] = {}
-    for label, settings in varied(rules).items():
-        cls = type(rules[label])
-        values = numeric.get(cls, {})
-        across = setting if setting in values else max(values, key=lambda name: len(values[name]), default="")
-        if checks.is_number(position := settings.pop(across, None)):
-            name = ", ".join([cls.__name__, *spelled_settings(settings)])
-            found.setdefault((cls, repr(settings)), Line(name, across, [])).points.append((position, label))
-        else:
-            found[label,] = Line(label, "", [(0.0, label)])
-    return [line._replace(points=sorted(line.points)) for line in found.values()]
+        checks.choice("setting", setting, dict.fromkeys(line.setting for line in possible))
+    chosen, left = [], dict.fromkeys(rules)
+    for line in sorted(possible, key=lambda line: (line.setting != setting, -len(line.points), line.setting)):
+        if len(points := sorted(point for point in line.points if point[1] in left)) > 1:
+            chosen.append(line._replace(points=points))
+            for _, label in points:
+                del left[label]
+    order = {label: number for number, label in enumerate(rules)}
+    chosen.sort(key=lambda line: min(order[label] for _, label in line.points))
+    return chosen + [Line(label, "", [(0.0, label)]) for label in left]
