@@ -208,7 +208,7 @@ def swept_labels(label: str, rules: list[Any]) -> list[str]:
     from regretless.results import study
 
     varied = study.varied({str(number): rule for number, rule in enumerate(rules)})
-    return [", ".join([str(label), *study.spelled_settings(settings)]) for settings in varied.values()]
+    return [study.labelled_by(str(label), settings) for settings in varied.values()]
 
 
 def read_plots(entries: Any) -> dict[str, dict[str, Any]]:

@@ -45,12 +45,16 @@ def varied(rules: Mapping[str, Settings]) -> dict[str, dict[str, Any]]:
     }
 
 
-def spelled_settings(settings: Mapping[str, Any]) -> list[str]:
-    """Spell each setting as name=value."""
-    return [
-        f"{name}={value.__name__ if isinstance(value, type) else spelled(value)}"
-        for name, value in settings.items()
-    ]
+def spelled_setting(name: str, value: Any) -> str:
+    """Spell name=value, without the rounding error that a range of floats leaves in the last digits."""
+    if isinstance(value, float):
+        return f"{name}={value:.14g}"
+    return f"{name}={value.__name__ if isinstance(value, type) else spelled(value)}"
+
+
+def labelled_by(stem: str, settings: Mapping[str, Any]) -> str:
+    """Follow a name with some settings."""
+    return ", ".join([stem, *(spelled_setting(*setting) for setting in settings.items())])
 
 
 def possible_lines(rules: Mapping[str, Settings]) -> list[Line]:
@@ -62,8 +66,8 @@ def possible_lines(rules: Mapping[str, Settings]) -> list[Line]:
             if checks.is_number(value):
                 rest = {name: other for name, other in settings.items() if name != setting}
                 # A label that was given to a whole sweep ends with its setting.
-                stem = label.removesuffix(f", {setting}={spelled(value)}")
-                name = stem if stem != label else ", ".join([cls.__name__, *spelled_settings(rest)])
+                stem = label.removesuffix(labelled_by("", {setting: value}))
+                name = stem if stem != label else labelled_by(cls.__name__, rest)
                 found.setdefault((cls, setting, repr(rest)), Line(name, setting, [])).points.append(
                     (value, label)
                 )

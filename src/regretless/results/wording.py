@@ -59,8 +59,9 @@ def verdict(ranking: Ranking, measure: str, confidence: float, fresh: Sample | N
         sentences = [f"{leader.label} leads on {measure}, but one run cannot tell any rules apart."]
     elif tied:
         sentences = [f"{leader.label} leads on {measure}, but cannot be told apart from {listed(tied)}."]
-        if beaten := len(others) - len(tied):
-            sentences.append(f"With {level} confidence, it beats the {counted(beaten, 'other rule')}.")
+        if beaten := [place.label for place in others if not place.tied]:
+            rest = f"the {len(beaten):,} other rules" if len(beaten) > 1 else beaten[0]
+            sentences.append(f"With {level} confidence, it beats {rest}.")
     else:
         gap, margin = abs(others[0].difference.mean), others[0].margin
         beats = "every other rule, and the runner-up, {}," if len(others) > 1 else "{}"
