@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from regretless.base import checks
-from regretless.base.errors import InputError, suggestion
+from regretless.base.errors import InputError
 from regretless.base.settings import Kind, Settings
 
 S = TypeVar("S", bound=Settings)
@@ -34,10 +34,7 @@ def sweep(rule: type[S], /, **settings: Any) -> list[S]:
         )
     signature = inspect.signature(rule)
     for name in settings:
-        if name not in signature.parameters:
-            raise InputError(
-                f"{rule.__name__} has no setting {name!r}; {suggestion(name, signature.parameters)}"
-            )
+        checks.choice(f"a setting of {rule.__name__}", name, signature.parameters)
     try:
         signature.bind(**settings)
     except TypeError as error:

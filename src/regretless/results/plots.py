@@ -144,12 +144,15 @@ def scale_settings(ax: Axes, values: NDArray[np.float64]) -> None:
     places = logs if values[0] > 0 else np.append(logs[0] - np.diff(logs).mean(), logs)
     if np.diff(places).max() / np.ptp(places) >= np.diff(values).max() / np.ptp(values):
         return
-    base = 2 if (logs % 1 == 0).all() or np.ptp(logs) < 5 else 10
+    base = 2 if (logs % 1 == 0).all() else 10
     if values[0] > 0:
         ax.set_xscale("log", base=base)
     else:
         ax.set_xscale("symlog", base=base, linthresh=base ** np.floor(logs[0] / np.log2(base)), linscale=0.5)
-    ax.xaxis.set_major_formatter(lambda x, _: f"1/{1 / x:.0f}" if base == 2 and 0 < x < 1 else f"{x:g}")
+    if np.diff(places).min() > np.ptp(places) / 12:
+        ax.set_xticks(values)
+        ax.minorticks_off()
+    ax.xaxis.set_major_formatter(lambda x, _: f"1/{1 / x:.0f}" if base == 2 and 0 < x < 1 else f"{x:.4g}")
 
 
 def draw_arms(
