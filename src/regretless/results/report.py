@@ -95,9 +95,12 @@ def script(result: Result) -> str:
     """Write the Python that repeats a result, bit for bit."""
     rules = "".join(f"        {label!r}: {source(rule)},\n" for label, rule in result.rules.items())
     options = ", ".join(f"{name}={value!r}" for name, value in result.options().items())
+    # A model that was read from elsewhere has no settings to spell, so it is only described.
+    spelt = isinstance(result.problem, Settings)
+    problem = f"{source(result.problem)}," if spelt else f"problem,  # {result.problem}"
     return (
         "import regretless as rl\n\n"
-        f"result = rl.simulate(\n    {source(result.problem)},\n    {{\n{rules}    }},\n    {options},\n)"
+        f"result = rl.simulate(\n    {problem}\n    {{\n{rules}    }},\n    {options},\n)"
     )
 
 
