@@ -8,6 +8,7 @@ from .base.memory import per_run as per_run
 from .base.memory import per_state as per_state
 from .base.memory import per_step as per_step
 from .base.memory import slots as slots
+from .conformance import check_rule as check_rule
 from .environments import to_gymnasium as to_gymnasium
 from .live.agent import Agent as Agent
 from .live.durable import DurableAgent as DurableAgent
@@ -84,6 +85,7 @@ from .rules.uniform_random import UniformRandom as UniformRandom
 from .simulation import simulate as simulate
 from .solving import Solution as Solution
 from .solving import solve as solve
+from .sweeps import sweep as sweep
 from .tracing import trace as trace
 
 __version__: str
