@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from support import TARGETS, assert_near, assert_same_bits
 
 import regretless as rl
+from regretless.results import report
 
 MAZE = rl.three_by_three_maze()
 
@@ -187,3 +188,41 @@ def test_an_animation_ends_on_the_runs_final_values(tmp_path, monkeypatch):
     assert (tmp_path / "values.gif").read_bytes().startswith(b"GIF")
     monkeypatch.setattr("regretless.results.maze_views.animate_values", lambda maze, frames, titles: frames)
     assert result.animate(run=2)[-1].tolist() == result.values(run=2).tolist()
+
+
+class Hasty(Textbook):
+    def learn(self, memory, step, rng):
+        best = max(memory.q[step.next_state, 0], memory.q[step.next_state, 1])
+        target = step.reward + rl.where(step.ended, 0.0, self.discount * best)
+        memory.q[step.state, step.action] += self.step_size * (target - memory.q[step.state, step.action])
+
+
+class Heedless(Textbook):
+    def learn(self, memory, step, rng):
+        memory.q[step.state, step.action] = rl.highest(memory.q[step.next_state], step.next_turn) * 0
+
+
+def test_check_rule_holds_tabular_rules_to_their_contract():
+    assert rl.check_rule(Textbook(0.1, 0.1, 0.9)).remarks == ()
+    assert rl.check_rule(Hasty(0.1, 0.1, 0.9)).remarks == (
+        "It learns -1 for a state worth -10: a time limit is not the end.",
+        "It learns 0 for a state worth -0.9: only legal actions count.",
+    )
+    with pytest.raises(rl.InputError, match=r"Lawless failed at step 1 of episode 1.*does not offer"):
+        rl.check_rule(Lawless(0.1, 0, 0.9))
+    with pytest.raises(rl.InputError, match=r"no finite number in memory\.q.*step\.ahead"):
+        rl.check_rule(Heedless(0.1, 0.1, 0.9))
+
+
+def test_a_shorter_episode_ranks_higher():
+    rules = {"wanders": rl.Sarsa(epsilon=1), "learns": rl.Sarsa()}
+    assert simulate(rule=rules, episodes=50, runs=200, rng=0).ranking("length").index[0] == "learns"
+
+
+@pytest.mark.parametrize(
+    "problem", [rl.windy_grid(), rl.MDP.from_gymnasium("FrozenLake-v1", is_slippery=False)], ids=str
+)
+def test_a_reports_script_repeats_the_result(problem):
+    result, namespace = simulate(problem), {}
+    exec(report.script(result), namespace)
+    assert_same_bits(result, namespace["result"])

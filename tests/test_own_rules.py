@@ -96,3 +96,28 @@ def test_a_users_reward_distribution_runs_on_lanes():
     result = rl.simulate(Exponential(means=[3]), rl.EpsilonGreedy(0), steps=1, runs=40_000, rng=0)
     assert list(result.targets.values()) == ["lanes"]
     assert result.summary()[["reward", "reward_se"]].iloc[0].tolist() == pytest.approx([3, 3 / 200], rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ("int(random.random() * 3)", "seed does not govern"),
+        ("np.random.randint(3)", "seed does not govern"),
+        ("np.argmax(memory.value)", "not a NumPy array"),
+    ],
+)
+def test_habits_from_numpy_that_cannot_work_are_refused(choice, message):
+    with pytest.raises(rl.CompileError, match=message):
+        rl.simulate(TESTBED, made_by_exec(choice), steps=5, runs=1)
+
+
+def made_by_exec(choice):
+    names = {"Textbook": Textbook}
+    source = f"class Mine(Textbook):\n def choose(self, memory, turn, rng): return {choice}"
+    exec(f"import random, numpy as np\n{source}", names)
+    return names["Mine"](0.1)
+
+
+def test_a_rule_made_again_under_exec_runs_its_new_code():
+    for arm in (0, 1):
+        assert rl.simulate(TESTBED, made_by_exec(arm), steps=5, runs=1).arms().pulls[arm] == 5

@@ -7,10 +7,12 @@ from typing import Any
 from regretless.base.errors import InputError
 from regretless.contracts.bandit import BanditContract
 from regretless.contracts.common import Contract, Findings
+from regretless.contracts.tabular import TabularContract
 from regretless.pairing import require_instance
 from regretless.rules.base import BanditRule, Rule
+from regretless.rules.tabular.base import TabularRule
 
-CONTRACTS: dict[type, type[Contract]] = {BanditRule: BanditContract}
+CONTRACTS: dict[type, type[Contract]] = {BanditRule: BanditContract, TabularRule: TabularContract}
 
 
 def check_rule(rule: Rule, problem: Any = None) -> Findings:

@@ -68,9 +68,8 @@ def require_reward_range(rule: Rule, low: float, high: float, source: str) -> No
 
 def job_for(problem: Any, rule: Any, steps: int | None, episodes: int | None) -> Job:
     """Check one pairing of problem and rule, and the length of its runs."""
-    if is_environment(problem):
-        problem = MDP.from_gymnasium(problem) if can_read(problem) else SteppedEnvironment(problem)
-    elif not isinstance(problem, MDP):
+    problem = as_problem(problem)
+    if not isinstance(problem, MDP | SteppedEnvironment):
         require_instance(
             "problem", problem, Bandit, "GaussianBandit(arms=10), a Maze or a Gymnasium environment"
         )
@@ -78,9 +77,12 @@ def job_for(problem: Any, rule: Any, steps: int | None, episodes: int | None) ->
     return (bandit_job if isinstance(problem, Bandit) else episode_job)(problem, rule, steps, episodes)
 
 
-def is_environment(problem: Any) -> bool:
-    """Tell whether this is a Gymnasium environment. Whoever has one has imported Gymnasium."""
-    return "gymnasium" in sys.modules and isinstance(problem, sys.modules["gymnasium"].Env)
+def as_problem(problem: Any) -> Any:
+    """Read a Gymnasium environment's model if that is safe, or else prepare to step it."""
+    # Whoever has an environment has imported Gymnasium.
+    if "gymnasium" in sys.modules and isinstance(problem, sys.modules["gymnasium"].Env):
+        return MDP.from_gymnasium(problem) if can_read(problem) else SteppedEnvironment(problem)
+    return problem
 
 
 def episode_job(

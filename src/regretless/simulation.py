@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import Executor
+from typing import Any, Literal
 
 from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seed, integer_seed
 from regretless.engine.blocks import WIDTHS, Job, Target
 from regretless.engine.episode_game import EpisodeJob
+from regretless.engine.executors import checked_executor
 from regretless.engine.planning import plan_all, require_room
-from regretless.engine.threads import run_plans, usable_cores
-from regretless.pairing import Rules, job_for, labelled
+from regretless.engine.threads import Crew, run_plans
+from regretless.pairing import Rules, as_problem, job_for, labelled
 from regretless.progress import progress_bar
 from regretless.results.answer import Entry, total_names
 from regretless.results.bandit import BanditResult
-from regretless.results.base import Entry, Result
+from regretless.results.base import Result
 from regretless.results.episodic import EpisodicResult
 
 MOST_STEPS = 10**15
@@ -41,12 +43,14 @@ def simulate(
     workers: int | None = None,
     progress: bool | None = None,
     target: Target | None = None,
+    device: Literal["cpu", "cuda"] = "cpu",
+    executor: Executor | None = None,
 ) -> Any:
     """Run each rule many times on a problem, and return the curves and totals with their errors.
 
-    problem: a bandit.
+    problem: a bandit, a maze or other MDP, or a Gymnasium environment.
     rules: one rule, a list, or {label: rule}. All meet the same draws of the problem.
-    steps: the length of a run.
+    steps, episodes: the length of a run, on a bandit and on a problem with states.
     runs: how many independent runs each rule gets.
     precision: raise `runs` until each interval of `result.ranking()` is within ± this much.
     most_runs: the limit on that; a precision that needs more is an error.
@@ -55,12 +59,20 @@ def simulate(
     workers: threads; by default one for each core. The result does not depend on it.
     progress: whether to show a bar. By default, for long work in a terminal or a notebook.
     target: "lanes", "scalar", or "python" to step through in a debugger. By default, the fastest.
+    device: "cuda" plays each run on a thread of a GPU.
+    executor: a `concurrent.futures.Executor` or a Dask client, to spread blocks of runs over.
     """
+    problem = as_problem(problem)
     jobs = {label: job_for(problem, rule, steps, episodes) for label, rule in labelled(rules).items()}
     runs = checks.whole("runs", runs)
-    workers = usable_cores() if workers is None else checks.whole("workers", workers, high=MOST_WORKERS)
+    workers = None if workers is None else checks.whole("workers", workers, high=MOST_WORKERS)
+    crew = Crew(workers, None if executor is None else checked_executor(executor))
     if target is not None:
         checks.choice("target", target, WIDTHS)
+    if checks.choice("device", device, ["cpu", "cuda"]) == "cuda":
+        if target is not None:
+            raise InputError(f'target={target!r} is a way to run on a CPU; drop target, or device="cuda"')
+        target = "cuda"
     if progress is not None:
         checks.flag("progress", progress)
     first = next(iter(jobs.values()))
@@ -70,8 +82,9 @@ def simulate(
     seed = integer_seed(rng)
 
     def simulated(runs: int) -> Result:
-        result = run_jobs(jobs, runs, seed, workers, progress, target)
-        result.ranked_by, result.workers = ranked_by, workers
+        result = run_jobs(jobs, runs, seed, crew, progress, target)
+        # An executor may be closed by the time that the result wants fresh runs.
+        result.ranked_by, result.crew = ranked_by, Crew(None if executor else workers)
         return result
 
     if precision is None:
@@ -100,7 +113,7 @@ def to_precision(simulated: Callable[[int], Result], precision: float, runs: int
 
 
 def run_jobs(
-    jobs: dict[str, Job], runs: int, seed: int, workers: int, progress: bool | None, target: Target | None
+    jobs: dict[str, Job], runs: int, seed: int, crew: Crew, progress: bool | None, target: Target | None
 ) -> Result:
     """Run checked jobs, unless they would take too long or too much memory."""
     total = runs * sum(job.length for job in jobs.values())
@@ -108,12 +121,12 @@ def run_jobs(
         raise InputError(
             f"runs × steps × rules is {total:.3g}, which would take weeks; keep it below {MOST_STEPS:.0e}"
         )
-    require_room(list(jobs.values()), runs, workers, target)
+    require_room(list(jobs.values()), runs, 1 if crew.executor else crew.size(), target)
 
     plans = plan_all(jobs.values(), runs, target)
     kind = result_type(plans[0].job)
     with progress_bar(total, kind.unit, progress) as report:
-        recordings = run_plans(plans, runs, seed, workers, report)
+        recordings = run_plans(plans, runs, seed, crew, report)
     entries = [
         Entry(each.job, each.target, each.why_not_lanes, recording)
         for each, recording in zip(plans, recordings, strict=True)

@@ -64,7 +64,7 @@ class Seeder:
         key = Table.constant(np.random.SeedSequence(seed).generate_state(3), np.int64)
         problem, rewards, rule = (Table.zeros((STATE_WORDS,), np.uint32, "by_index", width) for _ in range(3))
         batch = Table.zeros((BATCH,), np.float32, "by_index", width)
-        return cls(key, lane, problem, rewards, rule, batch, Table.zeros((1,), np.int64))
+        return cls(key, lane.read_only(), problem, rewards, rule, batch, Table.zeros((1,), np.int64))
 
     def start(self, first_run: int) -> Streams:
         """Start the streams of consecutive runs, one in each lane."""

@@ -180,10 +180,21 @@ class Settings:
                 raise InputError(f"{type(self).__name__}: {error}") from None
 
     @classmethod
-    @functools.lru_cache(maxsize=256)
     def kinds(cls) -> dict[str, Kind]:
-        """Return the kind of each field."""
-        annotations = typing.get_type_hints(cls, include_extras=True)
+        """Return the kind of each field. A class keeps them, since a worker cannot read its annotations."""
+        if "_kinds" not in vars(cls):
+            cls._kinds = cls._read_kinds()  # type: ignore[attr-defined]
+        return vars(cls)["_kinds"]  # type: ignore[no-any-return]
+
+    @classmethod
+    def _read_kinds(cls) -> dict[str, Kind]:
+        try:
+            annotations = typing.get_type_hints(cls, include_extras=True)
+        except NameError as error:
+            raise InputError(
+                f"cannot read the annotations of {cls.__name__}: {error}; import that name at the top of "
+                "a module, or drop `from __future__ import annotations`"
+            ) from None
         return {field.name: kind_of(annotations[field.name]) for field in dataclasses.fields(cls)}
 
     def lowered(self) -> Any:

@@ -15,6 +15,8 @@ import regretless
 from regretless.base import checks
 from regretless.base.errors import InputError, suggestion
 from regretless.cli import catalogue, expressions
+from regretless.engine.executors import checked_executor
+from regretless.engine.threads import Crew
 
 if TYPE_CHECKING:
     from regretless.results.base import Result
@@ -30,6 +32,7 @@ SIMULATE_KEYS = (
     "workers",
     "progress",
     "target",
+    "device",
 )
 PLOT_KEYS = ("measure", "start", "log_x", "file")
 SWEEP_PLOT_KEYS = ("sweep", "measure", "setting", "file")
@@ -71,9 +74,15 @@ class Experiment:
                 f"cannot write to {folder}: {existing} is not a writable folder; choose another with --out"
             )
 
-    def run(self) -> Result:
-        """Simulate."""
-        return regretless.simulate(self.problem, self.rules, **self.options)  # type: ignore[no-any-return]
+    def run(self, scheduler: str | None = None) -> Result:
+        """Simulate, here or on a scheduler's cluster."""
+        if scheduler is None:
+            return regretless.simulate(self.problem, self.rules, **self.options)  # type: ignore[no-any-return]
+        with dask_client(scheduler) as client:
+            result: Result = regretless.simulate(self.problem, self.rules, **self.options, executor=client)
+            result.crew = Crew(executor=checked_executor(client))
+            result.ranking()  # the winner's fresh runs, while the cluster is at hand
+        return result
 
     def save(self, result: Result, folder: Path) -> list[Path]:
         """Write the report, tables and plots into a folder, all or none."""
@@ -100,6 +109,20 @@ class Experiment:
         return files.write_all(folder, writers | files.csv_writers(frames))
 
 
+def dask_client(address: str) -> Any:
+    """Connect to a scheduler."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('a scheduler needs Dask: pip install "regretless[dask]"') from None
+    try:
+        return Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot reach the scheduler {address!r}: {error}; give its tcp://HOST:PORT"
+        ) from None
+
+
 def read_experiment(path: Path) -> Experiment:
     """Read and check an experiment file."""
     with located(str(path)):
@@ -115,7 +138,7 @@ def read_experiment(path: Path) -> Experiment:
         for key, example in (("problem", '"GaussianBandit(arms=10)"'), ("rules", '["EpsilonGreedy(0.1)"]')):
             if key not in table:
                 raise InputError(f"{key} is missing; above any [table], add a line such as {key} = {example}")
-        with located("problem"):
+        with located("problem"), contextlib.chdir(path.parent):  # a maze's file is found from here
             problem = read_entry(table["problem"])
         plots = read_plots(table["plots"]) if "plots" in table else None
         options = {key: table[key] for key in SIMULATE_KEYS if key in table}

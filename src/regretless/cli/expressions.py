@@ -30,7 +30,7 @@ def parse(text: str, **more_settings: Any) -> Any:
 
 def call(node: ast.expr, text: str, more_settings: dict[str, Any]) -> Any:
     """Build a call of something in the catalogue, or a sweep of it."""
-    if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
+    if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name | ast.Attribute):
         raise InputError(f"cannot read {shown(text)}; write a name and its settings, like EpsilonGreedy(0.1)")
     settings = dict(more_settings)
     for keyword in node.keywords:
@@ -38,8 +38,8 @@ def call(node: ast.expr, text: str, more_settings: dict[str, Any]) -> Any:
             raise InputError(f"{keyword.arg} is given twice for {shown(text)}; give it once")
         settings[keyword.arg or "**"] = value(keyword.value, text)
     arguments = [value(argument, text) for argument in node.args]
-    if node.func.id != "sweep":
-        return catalogue.build(node.func.id, arguments, settings)
+    if (name := ast.get_source_segment(text, node.func)) != "sweep":
+        return catalogue.build(name, arguments, settings)
     if len(arguments) != 1 or not isinstance(arguments[0], str):
         raise InputError(f"cannot read {shown(text)}; write a sweep like sweep(UCB, c=[0.5, 1, 2])")
     return regretless.sweep(catalogue.look_up(arguments[0]), **settings)  # type: ignore[arg-type]

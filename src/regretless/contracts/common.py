@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from regretless.base.errors import CompileError, InputError
 from regretless.engine.blocks import Job, Target
+from regretless.engine.threads import Crew
 from regretless.primitives.fingerprint import is_library
 from regretless.primitives.tables import GROUP
 from regretless.results.base import Result
@@ -168,7 +169,7 @@ def own_line(error: Exception) -> str:
 
 def simulated(job: Job, runs: int, target: Target | None = None) -> Result:
     """Run a job under a fixed seed, so that a rule's findings never vary."""
-    return run_jobs({"rule": job}, runs, 0, 1, False, target)
+    return run_jobs({"rule": job}, runs, 0, Crew(1), False, target)
 
 
 def numbers(result: Result) -> NDArray[np.float64]:

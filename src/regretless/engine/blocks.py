@@ -13,12 +13,13 @@ import numpy as np
 from regretless.base.seeds import Seeder
 from regretless.engine.curves import Curves, Quantity
 from regretless.engine.pulse import Pulse
-from regretless.engine.sheets import Sheet, Tally, place_of
+from regretless.engine.sheets import Place, Sheet, Tally, place_of
 from regretless.primitives.tables import GROUP
 from regretless.rules.base import Rule
 
-Target: TypeAlias = Literal["lanes", "scalar", "python"]
+Target: TypeAlias = Literal["lanes", "scalar", "python", "cuda"]
 WIDTHS: dict[Target, int] = {"lanes": GROUP, "scalar": 1, "python": 1}
+"""The targets on a CPU, with the runs that advance together on each."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,9 @@ class Block:
     pulse: Pulse
 
     @classmethod
-    def allocate(cls, job: Job, seed: int, span: Span, width: int, pulse: Pulse) -> Block:
+    def allocate(
+        cls, job: Job, seed: int, span: Span, width: int, pulse: Pulse, sheets: Any = Sheet
+    ) -> Block:
         """Make the tables and sheets for a span of runs."""
         return cls(
             job.game(width),
@@ -112,9 +115,9 @@ class Block:
             span.first_run,
             span.runs,
             width,
-            Curves.allocate(job.quantities, job.notes(), job.stretch(), span.runs, width),
-            Sheet.allocate(len(job.quantities) + len(job.outcomes), span.runs, width, span.kept_totals),
-            Sheet.allocate(job.table_rows(), span.runs, width, span.kept_tables),
+            Curves.allocate(job.quantities, job.notes(), job.stretch(), span.runs, width, sheets),
+            sheets.allocate(len(job.quantities) + len(job.outcomes), span.runs, width, span.kept_totals),
+            sheets.allocate(job.table_rows(), span.runs, width, span.kept_tables),
             pulse,
         )
 
@@ -122,22 +125,34 @@ class Block:
 def run_block(block: Block) -> None:
     """Play and record every run of a block, unless told to stop. This is the kernel."""
     for run in range(0, block.runs, block.width):
-        place = place_of(run, block.width, block.runs)
-        streams = block.seeder.start(block.first_run + run)
-        if not block.game.live(streams, block.curves, place, block.pulse):
+        if not play_runs(block, place_of(run, block.width, block.runs)):
             return
-        block.curves.record_totals(block.totals, place)
-        block.game.conclude(streams.rule, block.totals, block.tables, place)
+
+
+def play_runs(block: Block, place: Place) -> bool:
+    """Play and record the runs at one place. Return False if told to stop."""
+    streams = block.seeder.start(block.first_run + place.run)
+    if not block.game.live(streams, block.curves, place, block.pulse):
+        return False
+    block.curves.record_totals(block.totals, place)
+    block.game.conclude(streams.rule, block.totals, block.tables, place)
+    return True
 
 
 def record(
-    job: Job, seed: int, span: Span, width: int, kernel: Callable[[Block], None], pulse: Pulse
+    kernel: Callable[[Block], None], width: int, job: Job, seed: int, span: Span, pulse: Pulse
 ) -> Recording:
     """Run a span with `run_block` or its compiled form, and return what it recorded."""
     block = Block.allocate(job, seed, span, width, pulse)
     # Plain Python must meet infinities and NaNs as quietly as compiled code does.
     with job.playing(), np.errstate(all="ignore"):
         kernel(block)
+    return recording_of(block, span)
+
+
+def recording_of(block: Block, span: Span) -> Recording:
+    """Return what a finished block recorded."""
+    with np.errstate(all="ignore"):
         return Recording(
             block.curves.sheet.collect(span.runs),
             block.totals.collect(span.runs, span.kept_totals),

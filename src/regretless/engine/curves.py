@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Curves:
 
     @classmethod
     def allocate(
-        cls, quantities: Sequence[Quantity], length: int, stretch: int, runs: int, width: int
+        cls, quantities: Sequence[Quantity], length: int, stretch: int, runs: int, width: int, sheets: Any
     ) -> Curves:
         """Prepare to record a block of runs of this length."""
         ends, names = point_ends(length), curve_names(quantities)
@@ -62,7 +62,7 @@ class Curves:
         waiting, partial, total = (
             Table.zeros((len(quantities) * size,), float, "by_index", width) for size in (stretch, 1, 1)
         )
-        sheet = Sheet.allocate(len(names) * len(ends), runs, width)
+        sheet = sheets.allocate(len(names) * len(ends), runs, width)
         return cls(
             waiting,
             stretch,

@@ -176,7 +176,7 @@ class EpisodeJob(Job):
         problem, ours = self.problem, self.rule.is_built_in()
         if width > 1 and not isinstance(problem, MDP):
             raise InputError(
-                f"{problem.name} is stepped one run at a time, so it cannot run on lanes; drop target="
+                f"{problem.name} is stepped one run at a time, so not on lanes or a GPU; drop that option"
             )
         return EpisodeGame(
             model_world(problem) if isinstance(problem, MDP) else SteppedWorld.of(problem),

@@ -39,7 +39,8 @@ statistics: Counter[str] = Counter()
 class Kernel:
     """Machine code for one function and one form of argument. It runs without the GIL."""
 
-    def __init__(self, object_file: bytes) -> None:
+    def __init__(self, object_file: bytes, form: Form) -> None:
+        self.form = form
         # llvmlite's memory manager keeps code and constants together, as the small code model needs.
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(), use_lmm=True)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
@@ -56,7 +57,8 @@ class Bound:
 
     def __init__(self, kernel: Kernel, argument: Any, *, keep_gil: bool) -> None:
         words = [0]
-        flatten(argument, words)
+        if flatten(argument, words) != kernel.form:
+            raise TypeError("this kernel was compiled for another form of argument")
         self._words = (ctypes.c_int64 * len(words))(*words)
         self._alive = kernel, argument
         # With no declared argument types, ctypes passes a `byref` on without converting it.
@@ -75,32 +77,47 @@ class Bound:
         return exception(*arguments or ())  # type: ignore[no-any-return]
 
 
-_kernels: dict[str, Kernel | str] = {}
+_kernels: dict[tuple[str, Form], Any] = {}
 _lock = threading.RLock()
 
 
 def kernel_for(function: Callable[[Any], None], example: Any) -> Kernel:
     """Return the kernel that runs `function` on arguments shaped like the example."""
+    return found_or_compiled(function, example, on_gpu=False)  # type: ignore[no-any-return]
+
+
+def ptx_for(function: Callable[[Any], None], example: Any) -> bytes:
+    """Return the same for a GPU, as PTX."""
+    return found_or_compiled(function, example, on_gpu=True)  # type: ignore[no-any-return]
+
+
+def found_or_compiled(function: Any, example: Any, *, on_gpu: bool) -> Any:
+    """Look in memory, then on disk, and then compile. A failure to compile is remembered too."""
     form = flatten(example, [])
-    identity = f"{environment()} {fingerprint(function, classes_in(form))} {form}"  # type: ignore[arg-type]
+    identity = f"{environment()} {on_gpu} {fingerprint(function, classes_in(form))} {form}"
     key = hashlib.sha256(identity.encode()).hexdigest()[:40]
     with _lock:
-        if key not in _kernels:
-            found = read_cached(key) or compile_and_cache(function, form, key)
-            _kernels[key] = found[1:].decode() if found.startswith(b"!") else Kernel(found)
-    if isinstance(kernel := _kernels[key], str):
+        if (key, form) not in _kernels:
+            found = read_cached(key) or compile_and_cache(function, form, key, on_gpu)
+            _kernels[key, form] = (
+                found[1:].decode() if found.startswith(b"!") else found if on_gpu else Kernel(found, form)
+            )
+    if isinstance(kernel := _kernels[key, form], str):
         raise CompileError(kernel)
     return kernel
 
 
-def compile_and_cache(function: Any, form: Form, key: str) -> bytes:
-    """Return an object file, or "!" and the reason that there can be none."""
-    from regretless.primitives import cpu
+def compile_and_cache(function: Any, form: Form, key: str, on_gpu: bool) -> bytes:
+    """Return an object file or PTX, or "!" and the reason that there can be none."""
+    from regretless.primitives import compiled
 
     statistics["compiled"] += 1
     try:
-        found, needed = cpu.compile_kernel(function, form, target_machine())
-    except cpu.UnsupportedError as error:
+        if on_gpu:
+            found, needed = compiled.compile_for_cuda(function, form)
+        else:
+            found, needed = compiled.compile_for_cpu(function, form, target_machine())
+    except compiled.UnsupportedError as error:
         found, needed = f"!{error}".encode(), []
     if C_LIBRARY.issuperset(needed):
         write_cached(key, found)

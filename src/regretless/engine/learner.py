@@ -24,6 +24,11 @@ def all_tables(rule: BanditRule, *, late: bool) -> dict[str, Declared]:
         raise InputError(
             f"{type(rule).__name__} declares the table {name!r}, which the engine keeps; rename it"
         )
+    if "value" not in declared and type(rule).estimate is BanditRule.estimate:
+        raise InputError(
+            f"{type(rule).__name__} has no table 'value' to read its estimates from; declare one in "
+            "tables(), or write estimate(memory, arm)"
+        )
     return declared | dict.fromkeys(COUNTS if late else COUNTS[:1], per_arm(dtype=int))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -22,18 +23,22 @@ KEPT_VALUES = 2**22
 """How many totals, and how many learned values, of single runs a call keeps."""
 
 
+WORK_A_LAUNCH, FEWEST_RUNS_A_LAUNCH = 2**33, 2**18
+"""A GPU gets blocks that fill it, and that outlast their setting up."""
+
+
 @dataclass(frozen=True)
 class Plan:
-    """A job with its target and its kernel."""
+    """A job with its target, and the means to run a block of it."""
 
     job: Job
     target: Target
-    kernel: Callable[[Block], None]
+    record: Callable[[Job, int, Span, Pulse], Recording]
     why_not_lanes: str = ""
 
     def run(self, seed: int, span: Span, pulse: Pulse) -> Recording:
         """Run one block."""
-        return record(self.job, seed, span, WIDTHS[self.target], self.kernel, pulse)
+        return self.record(self.job, seed, span, pulse)
 
 
 def preferred_target(job: Job, runs: int) -> Target:
@@ -46,20 +51,31 @@ def preferred_target(job: Job, runs: int) -> Target:
 def plan(job: Job, runs: int, target: Target | None) -> Plan:
     """Compile a job for the given target, or else for the fastest that can take it."""
     chosen = target or preferred_target(job, runs)
-    if chosen == "python":
-        return Plan(job, chosen, run_block)
-    from regretless.engine.kernels import kernel_for
-
-    example = Block.allocate(job, 0, Span(0, 1), WIDTHS[chosen], Pulse())
     try:
-        return Plan(job, chosen, kernel_for(run_block, example))
+        return Plan(job, chosen, recorder(job, chosen))
     except CompileError as error:
         if chosen == "lanes" and target is None:
-            return Plan(job, "scalar", plan(job, runs, "scalar").kernel, str(error))
+            return Plan(job, "scalar", plan(job, runs, "scalar").record, str(error))
         raise CompileError(
             f"{type(job.rule).__name__} on {type(job.problem).__name__} cannot be compiled "
             f'for the {chosen} target: {error}. Change that code, or run it slowly with target="python"'
         ) from None
+
+
+def recorder(job: Job, target: Target) -> Callable[[Job, int, Span, Pulse], Recording]:
+    """Compile a job's kernel, and return the function that runs a block with it."""
+    if target == "cuda":
+        from regretless.engine.cuda.launch import gpu_recorder
+
+        return gpu_recorder(job)
+    if target == "python":
+        return functools.partial(record, run_block, 1)
+    from regretless.engine.kernels import kernel_for
+
+    width = WIDTHS[target]
+    return functools.partial(
+        record, kernel_for(run_block, Block.allocate(job, 0, Span(0, 1), width, Pulse())), width
+    )
 
 
 def plan_all(jobs: Iterable[Job], runs: int, target: Target | None) -> list[Plan]:
@@ -89,12 +105,14 @@ def form_of(job: Job) -> Hashable:
     return type(job), flatten(job.rule.lowered(), []), tables
 
 
-def spans(job: Job, runs: int, jobs_in_call: int) -> Iterator[Span]:
+def spans(job: Job, target: Target, runs: int, jobs_in_call: int) -> Iterator[Span]:
     """Cut the runs into blocks. Their sizes, and so the order of all sums, depend on this job alone."""
     # More blocks share out more evenly, and each costs as much as about 2^17 steps to set up.
     blocks = 2 ** round(math.log2(max(runs * job.work() / 2**18, 1)) / 2)
     unit = 1 if preferred_target(job, runs) == "scalar" else GROUP
     size = round_up(-(-runs // blocks), unit)
+    if target == "cuda":
+        size = round_up(max(int(WORK_A_LAUNCH / job.work()), FEWEST_RUNS_A_LAUNCH), GROUP)
     rows = (len(job.quantities) + len(job.outcomes), job.table_rows())
     kept = [max(KEPT_VALUES // (jobs_in_call * count), 1) for count in rows]
     for first in range(0, runs, size):
@@ -109,7 +127,7 @@ def require_room(jobs: list[Job], runs: int, workers: int, target: Any) -> None:
         return job.table_rows() + len(curve_names(job.quantities)) * min(job.length, MOST_POINTS)
 
     def working_cells(job: Job) -> int:
-        on_lanes = (target or preferred_target(job, runs)) == "lanes"
+        on_lanes = (target or preferred_target(job, runs)) in ("lanes", "cuda")
         return job.cells() * (GROUP if on_lanes else 1) + rows(job) * 16
 
     needed = 8 * (min(workers, runs * len(jobs)) * max(map(working_cells, jobs)) + 3 * sum(map(rows, jobs)))

@@ -7,12 +7,15 @@ in order. So the bits of a result depend on neither the lane width nor the threa
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regretless.primitives import Number, Table
 from regretless.primitives.tables import GROUP, group_moments, put_lanes
+
+Floats: TypeAlias = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -80,11 +83,14 @@ class Sheet:
     def collect(self, runs: int, kept_runs: int = 0) -> Tally:
         """Return what a finished block recorded."""
         origin, total, squares = self.sums.cells.reshape(-1, 3).T
-        shift = total / runs
-        kept = self.kept.cells.reshape(len(origin), self.kept_runs)[:, :kept_runs]
-        return Tally(
-            runs, origin + shift, np.maximum(squares - total * shift, 0), [kept] if kept_runs else []
-        )
+        return tally_of(runs, origin, total, squares, self.kept, kept_runs)
+
+
+def tally_of(runs: int, origin: Floats, total: Floats, squares: Floats, kept: Table, kept_runs: int) -> Tally:
+    """Turn each row's sums of deviations from an origin into its moments."""
+    shift = total / runs
+    blocks = [kept.cells.reshape(len(origin), -1)[:, :kept_runs]] if kept_runs else []
+    return Tally(runs, origin + shift, np.maximum(squares - total * shift, 0), blocks)
 
 
 @dataclass
@@ -92,26 +98,26 @@ class Tally:
     """The moments of each row over some runs, and the values of the first of those runs."""
 
     runs: int
-    mean: NDArray[np.float64]
-    squares: NDArray[np.float64]
+    mean: Floats
+    squares: Floats
     """The sum of squared deviations from the mean."""
-    kept_blocks: list[NDArray[np.float64]]
+    kept_blocks: list[Floats]
 
     def absorb(self, later: Tally) -> None:
         """Add the runs that follow (Chan, Golub and LeVeque, 1983)."""
         runs, gap = self.runs + later.runs, later.mean - self.mean
-        self.mean += gap * (later.runs / runs)
-        self.squares += later.squares + gap * gap * (self.runs * later.runs / runs)
+        self.mean = self.mean + gap * (later.runs / runs)
+        self.squares = self.squares + later.squares + gap * gap * (self.runs * later.runs / runs)
         self.runs = runs
         self.kept_blocks += later.kept_blocks
 
     @property
-    def standard_error(self) -> NDArray[np.float64]:
+    def standard_error(self) -> Floats:
         """The standard error of each mean; NaN for a single run."""
         return np.sqrt(self.squares / (self.runs * (self.runs - 1.0) or np.nan))
 
     @property
-    def kept(self) -> NDArray[np.float64]:
+    def kept(self) -> Floats:
         """The kept values, with a column for each run."""
         if len(self.kept_blocks) != 1:
             self.kept_blocks = [np.hstack([np.empty((len(self.mean), 0)), *self.kept_blocks])]

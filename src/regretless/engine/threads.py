@@ -1,4 +1,4 @@
-"""Runs blocks on threads, and adds up their recordings in order."""
+"""Runs blocks on threads or on an executor, and adds up their recordings in order."""
 
 from __future__ import annotations
 
@@ -6,14 +6,30 @@ import itertools
 import os
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
-from regretless.engine.blocks import Recording
+from regretless.engine.blocks import Recording, Span
+from regretless.engine.executors import run_elsewhere
 from regretless.engine.planning import Plan, spans
 from regretless.engine.pulse import Pulse
 
 REPORT_SECONDS = 0.1
+EXECUTOR_WORKERS = 256
+"""How many workers an executor is kept busy for, since it cannot be asked."""
+
+
+class Crew(NamedTuple):
+    """Who does the work: an executor, or else threads. By default there is a thread for each core."""
+
+    workers: int | None = None
+    executor: Executor | None = None
+
+    def size(self) -> int:
+        """Count the workers."""
+        if self.workers or self.executor:
+            return self.workers or EXECUTOR_WORKERS
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Task(NamedTuple):
@@ -24,30 +40,37 @@ class Task(NamedTuple):
     pulse: Pulse
 
 
-def usable_cores() -> int:
-    """Count the cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def run_plans(
-    plans: list[Plan], runs: int, seed: int, workers: int, report: Callable[[int], None], first_run: int = 0
+    plans: list[Plan],
+    runs: int,
+    seed: int,
+    crew: Crew,
+    report: Callable[[int], object] = lambda done: None,
+    first_run: int = 0,
 ) -> list[Recording]:
     """Return each plan's recording. `report` is told, now and then, the steps or episodes done."""
     blocks = (
         (number, span._replace(first_run=first_run + span.first_run))
         for number, plan in enumerate(plans)
-        for span in spans(plan.job, runs, len(plans))
+        for span in spans(plan.job, plan.target, runs, len(plans))
     )
+    # On a GPU, one block is prepared while another runs.
+    workers = 2 if plans[0].target == "cuda" and not crew.executor else crew.size()
+
+    def submitted(number: int, span: Span) -> Task:
+        plan, pulse = plans[number], Pulse(span.runs * plans[number].job.length)
+        if crew.executor:
+            return Task(number, crew.executor.submit(run_elsewhere, plan.job, plan.target, seed, span), pulse)
+        return Task(number, threads.submit(plan.run, seed, span, pulse), pulse)
+
     recordings: list[Recording] = []
     tasks: deque[Task] = deque()
     finished = 0
     # The calling thread only waits, so Ctrl-C reaches it at once.
-    with ThreadPoolExecutor(workers, thread_name_prefix="regretless") as pool:
+    with ThreadPoolExecutor(workers, thread_name_prefix="regretless") as threads:
         try:
             while True:
-                for number, span in itertools.islice(blocks, 2 * workers - len(tasks)):
-                    pulse = Pulse(span.runs * plans[number].job.length)
-                    tasks.append(Task(number, pool.submit(plans[number].run, seed, span, pulse), pulse))
+                tasks += itertools.starmap(submitted, itertools.islice(blocks, 2 * workers - len(tasks)))
                 if not tasks:
                     return recordings
                 if wait([tasks[0].future], REPORT_SECONDS).done:

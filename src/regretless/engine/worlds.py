@@ -61,7 +61,7 @@ def model_world(problem: MDP) -> ModelWorld:
             starts,
             trusted(possible[start_entries], np.int64),
             moves,
-            outcomes,
+            outcomes.read_only(),
             trusted([] if problem.reward_sd is None else problem.reward_sd[entries]),
             problem.actions,
             OpenMenus(problem.actions) if is_open else MaskedMenus(Table.constant(problem.legal, np.int32)),

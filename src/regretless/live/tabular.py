@@ -181,7 +181,7 @@ class TabularAgent(Guarded):
 
     def policy(self) -> NDArray[np.int64]:
         """Return each state's greedy action, the first among equals."""
-        return self.action_values().argmax(axis=1)
+        return self.action_values().argmax(axis=1)  # type: ignore[no-any-return]
 
     def _read(self, name: str) -> NDArray[np.float64]:
         with self._lock:

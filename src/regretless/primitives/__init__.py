@@ -1,7 +1,7 @@
 """The few operations that rules, problems and run loops are written in.
 
 The modules here give each operation its plain Python meaning and import no compiler.
-`cpu` gives the same operations their compiled meanings, on vector lanes and on scalars.
+`compiled` gives the same operations their meanings on vector lanes, on scalars and on a GPU.
 """
 
 from regretless.primitives.elementary import exp, log

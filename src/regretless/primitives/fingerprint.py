@@ -38,6 +38,9 @@ def is_library(value: Any) -> bool:
     name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
     if not isinstance(name, str) or name.partition(".")[0] not in LIBRARIES:
         return False
+    # A class made under exec, or by type(), claims a module such as builtins that does not hold it.
+    if isinstance(value, type) and getattr(sys.modules.get(name), value.__name__, None) is not value:
+        return False
     # A user's own module may be named like one in the standard library.
     file = getattr(sys.modules.get(name), "__file__", None)
     return (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import math
 import os
@@ -11,7 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from regretless.primitives.tables import Layout, Table
+from regretless.primitives.tables import Home, Layout, Table
 
 ENTRY = "regretless_kernel"
 """The symbol of the C function that takes the words."""
@@ -30,6 +31,7 @@ class TableForm(NamedTuple):
     width: int
     writable: bool
     checked: bool
+    home: Home
 
 
 class RecordForm(NamedTuple):
@@ -46,8 +48,8 @@ Form: TypeAlias = Literal["none", "bool", "int", "float", "text"] | TableForm | 
 def flatten(value: Any, words: list[int]) -> Form:
     """Append a value's words and return its form. The value must outlive the use of the words."""
     if isinstance(value, Table):
-        words += value.cells.ctypes.data, math.prod(value.shape[:1]), value.cells.size // value.width
-        shape, dtype = value.shape, value.cells.dtype.name
+        words += value.address, math.prod(value.shape[:1]), value.cells.size // value.width
+        shape, dtype = value.shape, dtype_name(value.cells.dtype)
         return TableForm(
             dtype,
             len(shape),
@@ -56,6 +58,7 @@ def flatten(value: Any, words: list[int]) -> Form:
             value.width,
             value.writable,
             value.checked or CHECK_ALL,
+            value.home,
         )
     if value is None:
         return "none"
@@ -69,9 +72,15 @@ def flatten(value: Any, words: list[int]) -> Form:
         words.append(text_code(value))
         return "text"
     if isinstance(value, tuple):
-        return RecordForm(tuple, (), tuple(flatten(item, words) for item in value))
+        return RecordForm(tuple, (), tuple([flatten(item, words) for item in value]))
     fields = vars(value)
-    return RecordForm(type(value), tuple(fields), tuple(flatten(field, words) for field in fields.values()))
+    return RecordForm(type(value), tuple(fields), tuple([flatten(field, words) for field in fields.values()]))
+
+
+@functools.cache
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    """Name a dtype. NumPy works that out afresh each time, which would double the cost of `flatten`."""
+    return dtype.name
 
 
 def text_code(text: str) -> int:

@@ -20,6 +20,9 @@ by_index: the runs' copies of one cell lie side by side, so scanning the arms lo
 by_run: each run's cells lie together, so one state's actions share a cache line.
 """
 
+Home: TypeAlias = Literal["host", "common", "shared", "arena"]
+"""Where the cells are: in this process, or in a part of a GPU that `engine.cuda.layout` describes."""
+
 CACHE_LINE = 64
 GROUP = 32
 """Runs are summed in groups of this size at every lane width, so the width never changes a result."""
@@ -36,6 +39,8 @@ class Table:
     writable: bool = True
     checked: bool = False
     """Whether compiled code checks each index, as plain Python always does."""
+    home: Home = "host"
+    device_address: int = 0
 
     @classmethod
     def zeros(
@@ -60,6 +65,11 @@ class Table:
             cells = cls.zeros(array.shape, dtype).cells
             cells[:] = array.reshape(-1)
         return cls(cells, array.shape, writable=False, checked=True)
+
+    @property
+    def address(self) -> int:
+        """Where compiled code finds the cells."""
+        return self.cells.ctypes.data if self.home == "host" else self.device_address
 
     def read_only(self) -> Table:
         """Return a view that refuses writes."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -58,6 +59,7 @@ class Maze(MDP):
         time_limit: int | None = None,
         name: str | None = None,
     ) -> None:
+        recipe = "Maze", {key: value for key, value in locals().items() if key != "self"}
         grid = parse(text)
         cells, passable = grid.cells.reshape(-1), grid.passable()
         landing = landings(grid, passable, wind)
@@ -72,7 +74,11 @@ class Maze(MDP):
             pay[(cells == mark)[landing]] = reward
         legal = (passable | checks.flag("bump", bump)) & np.isin(cells, [START, FLOOR])[:, None]
         arrays = outcomes_of(cells, legal, landing, pay, checks.real("slip", slip, 0, 1))
-        self._hold({**arrays, "grid": grid}, time_limit, name or "{}x{} maze".format(*grid.cells.shape))
+        self._hold(
+            {**arrays, "grid": grid, "recipe": copy.deepcopy(recipe)},
+            time_limit,
+            name or "{}x{} maze".format(*grid.cells.shape),
+        )
         self._require_routes()
 
     @classmethod

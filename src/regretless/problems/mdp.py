@@ -46,6 +46,8 @@ class MDP:
     legal: NDArray[np.bool_]
     time_limit: int | None
     name: str
+    recipe: tuple[str, dict[str, Any]] | None = None
+    """The name and keywords of a call that makes this problem, where that is shorter than its table."""
 
     def __init__(
         self,
@@ -97,7 +99,10 @@ class MDP:
         >>> MDP.from_gymnasium("FrozenLake-v1", map_name="8x8")
         FrozenLake-v1 (64 states, 4 actions, time limit 100)
         """
-        return MDP.from_table(**toy_text.read(environment, keywords))
+        problem = MDP.from_table(**toy_text.read(environment, keywords))
+        if isinstance(environment, str):
+            vars(problem)["recipe"] = "MDP.from_gymnasium", {"environment": environment, **keywords}
+        return problem
 
     @property
     def reward_range(self) -> tuple[float, float]:

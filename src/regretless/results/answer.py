@@ -13,7 +13,7 @@ from regretless.base.errors import InputError
 from regretless.engine.blocks import Job, Recording, Target
 from regretless.engine.planning import plan
 from regretless.engine.sheets import Tally
-from regretless.engine.threads import run_plans, usable_cores
+from regretless.engine.threads import Crew, run_plans
 from regretless.results import wording
 from regretless.results.ranking import CONFIDENCE, Ranking, Sample
 from regretless.rules.base import Rule
@@ -52,8 +52,8 @@ class Answer:
     """Whether each run is new evidence. Runs on one log share its error, so none is paired or fresh."""
     ranked_by: str = "reward"
     """The measure that ranks by default."""
-    workers: int | None = None
-    """Threads for the fresh runs."""
+    crew: Crew = Crew()
+    """Who plays the fresh runs."""
 
     def __init__(self, entries: dict[str, Entry], seed: int) -> None:
         self._entries = entries
@@ -140,11 +140,9 @@ class Answer:
             return None
         label = ranking.places[0].label
         if label not in self._fresh_totals:
-            entry, workers = self._entries[label], self.workers or usable_cores()
+            entry = self._entries[label]
             plans = [plan(entry.job, self.runs, entry.target)]
-            (recording,) = run_plans(
-                plans, self.runs, self.seed, workers, lambda _: None, first_run=self.runs
-            )
+            (recording,) = run_plans(plans, self.runs, self.seed, self.crew, first_run=self.runs)
             self._fresh_totals[label] = recording.totals
         return self._sample(self._fresh_totals[label], measure)
 

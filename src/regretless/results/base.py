@@ -17,9 +17,7 @@ from regretless.engine.blocks import Target
 from regretless.engine.curves import curve_names, point_ends
 from regretless.results import study
 from regretless.results.answer import Answer
-from regretless.results.answer import Entry as Entry
-from regretless.results.wording import counted, listed
-from regretless.results.wording import with_error as with_error
+from regretless.results.wording import counted, listed, with_error
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +37,7 @@ class Result(Answer):
 
     @property
     def targets(self) -> dict[str, Target]:
-        """How each rule ran: on "lanes", as compiled "scalar" code, or as plain "python"."""
+        """How each rule ran: on "lanes", as compiled "scalar" code, as plain "python", or on "cuda"."""
         return {label: entry.target for label, entry in self._entries.items()}
 
     def summary(self, measures: Sequence[str] | None = None) -> pd.DataFrame:
@@ -159,6 +157,7 @@ class Result(Answer):
             "runs": self.runs,
             "rng": self.seed,
             "rank_by": self.ranked_by,
+            **({"device": "cuda"} if "cuda" in self.targets.values() else {}),
         }
 
     def frames(self) -> dict[str, pd.DataFrame]:

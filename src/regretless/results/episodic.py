@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.engine.planning import plan
-from regretless.engine.threads import run_plans, usable_cores
+from regretless.engine.threads import run_plans
 from regretless.problems.maze import Maze
 from regretless.problems.mdp import MDP
 from regretless.results import maze_views, paths
@@ -38,6 +38,13 @@ class EpisodicResult(Result):
     unit = "episode"
     measures = ("reward", "length", "cut")
     summed = ("steps",)
+    better_when_lower = ("length", "cut", "unrewarded")
+    phrases: ClassVar = {
+        "reward": "mean reward an episode",
+        "length": "mean length of an episode",
+        "cut": "share of episodes cut short",
+        "unrewarded": "share of runs that met no reward",
+    }
     other_plots: ClassVar = {"values": "Value", "maze": "Value"}
     axis_labels: ClassVar = {
         "reward": "Reward in the episode",
@@ -121,7 +128,7 @@ class EpisodicResult(Result):
         # A shorter run with the same seed is the beginning of this one.
         for length in episodes:
             shorter = plan(replace(entry.job, length=length), runs, entry.target)
-            tally = run_plans([shorter], runs, self.seed, usable_cores(), lambda done: None)[0].tables
+            tally = run_plans([shorter], runs, self.seed, self.crew)[0].tables
             frames.append(self._values_in(tally.mean if run is None else tally.kept[:, run]))
         return maze_views.animate_values(maze, frames, [f"After episode {number:,}" for number in episodes])
 

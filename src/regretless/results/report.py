@@ -16,6 +16,8 @@ from matplotlib.figure import Figure
 
 import regretless
 from regretless.base.settings import Settings
+from regretless.problems.mdp import MDP
+from regretless.problems.stepped import SteppedEnvironment
 from regretless.results import study
 from regretless.results.plots import SIZE_INCHES
 from regretless.results.ranking import CONFIDENCE
@@ -95,9 +97,7 @@ def script(result: Result) -> str:
     """Write the Python that repeats a result, bit for bit."""
     rules = "".join(f"        {label!r}: {source(rule)},\n" for label, rule in result.rules.items())
     options = ", ".join(f"{name}={value!r}" for name, value in result.options().items())
-    # A model that was read from elsewhere has no settings to spell, so it is only described.
-    spelt = isinstance(result.problem, Settings)
-    problem = f"{source(result.problem)}," if spelt else f"problem,  # {result.problem}"
+    problem = f"{source(result.problem)},"
     return (
         "import regretless as rl\n\n"
         f"result = rl.simulate(\n    {problem}\n    {{\n{rules}    }},\n    {options},\n)"
@@ -110,6 +110,11 @@ def source(value: Any) -> str:
         fields = (field.name for field in dataclasses.fields(value) if field.init)
         settings = ", ".join(f"{name}={source(getattr(value, name))}" for name in fields)
         return f"{'rl.' * value.is_built_in()}{type(value).__name__}({settings})"
+    if isinstance(value, MDP | SteppedEnvironment):
+        name, keywords = getattr(value, "recipe", None) or ("", {})
+        spelt = ", ".join(f"{key}={source(each)}" for key, each in keywords.items())
+        # A table or an environment from elsewhere can only be described.
+        return f"rl.{name}({spelt})" if name else f"problem,  # as given: {' '.join(str(value).split())}"
     if isinstance(value, tuple | list):
         return f"[{', '.join(map(source, value))}]"
     return source(value.tolist()) if hasattr(value, "tolist") else repr(value)

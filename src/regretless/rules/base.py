@@ -78,6 +78,14 @@ class BanditRule(Rule):
         return where(memory.observed[arm] > 0, self.estimate(memory, arm), -inf)
 
 
+def update_value(memory: Memory, arm: Number, reward: Number, step_size: Number) -> None:
+    """Move `memory.value[arm]` toward a reward by a step size or, with None, keep it the average."""
+    if step_size is None:
+        update_average(memory, arm, reward)
+    else:
+        memory.value[arm] += step_size * (reward - memory.value[arm])
+
+
 def update_average(memory: Memory, arm: Number, reward: Number) -> None:
     """Keep `memory.value[arm]` equal to the mean of the arm's rewards."""
     memory.value[arm] += (reward - memory.value[arm]) / memory.observed[arm]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from regretless.base.memory import Declared, Initial, per_arm
 from regretless.primitives import Memory, Number, Stream, Table
-from regretless.rules.base import BanditRule, update_average
+from regretless.rules.base import BanditRule, update_value
 from regretless.rules.schedules import Probability, StepSize
 from regretless.rules.selection import Ties, epsilon_greedy, epsilon_greedy_chances
 from regretless.rules.turn import Turn
@@ -45,7 +45,4 @@ class EpsilonGreedy(BanditRule):
         return True
 
     def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
-        if self.step_size is None:
-            update_average(memory, arm, reward)
-        else:
-            memory.value[arm] += self.step_size * (reward - memory.value[arm])
+        update_value(memory, arm, reward, self.step_size)

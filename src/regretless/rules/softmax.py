@@ -5,7 +5,7 @@ from typing import Annotated
 
 from regretless.base.memory import Declared, Initial, per_arm, per_run
 from regretless.primitives import Memory, Number, Stream, Table, any_lane, exp, where
-from regretless.rules.base import BanditRule, update_average
+from regretless.rules.base import BanditRule, update_value
 from regretless.rules.schedules import Schedule, Scheduled, StepSize
 from regretless.rules.selection import highest
 from regretless.rules.turn import Turn
@@ -62,10 +62,7 @@ class Softmax(BanditRule):
         return True
 
     def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
-        if self.step_size is None:
-            update_average(memory, arm, reward)
-        else:
-            memory.value[arm] += self.step_size * (reward - memory.value[arm])
+        update_value(memory, arm, reward, self.step_size)
         update_weight(memory, arm)
 
 

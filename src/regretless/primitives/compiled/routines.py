@@ -19,7 +19,7 @@ from numba.core import compiler, errors
 from numba.core.codegen import CodeLibrary
 from numba.core.registry import cpu_target
 
-from regretless.primitives.cpu.meanings import (
+from regretless.primitives.compiled.meanings import (
     DEFINED,
     Code,
     Meaning,
@@ -28,7 +28,7 @@ from regretless.primitives.cpu.meanings import (
     Value,
     template_for,
 )
-from regretless.primitives.cpu.structures import RecordType
+from regretless.primitives.compiled.structures import RecordType
 from regretless.primitives.fingerprint import fingerprint, is_library, outside_values
 
 
@@ -79,6 +79,7 @@ def compiled(function: FunctionType, arguments: tuple[Type, ...]) -> Any:
     """Return Numba's compile result for a function and argument types."""
     key = fingerprint(function, [cls for argument in arguments for cls in classes_in(argument)]), arguments
     if key not in COMPILED:
+        cpu_target.target_context.refresh()
         for value in outside_values(function):
             define(value)
         flags = compiler.Flags()
@@ -93,6 +94,11 @@ def compiled(function: FunctionType, arguments: tuple[Type, ...]) -> Any:
             )
         except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
             raise UnsupportedError(f"in {function.__qualname__}: {reason(error)}") from error
+        except AttributeError as error:  # Numba's NumPy functions take any argument for an array
+            raise UnsupportedError(
+                f"in {function.__qualname__}: a table is not a NumPy array ({error}); "
+                "loop over it, or use argmax(table, turn, rng)"
+            ) from error
     return COMPILED[key]
 
 

@@ -16,10 +16,10 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import register_model
 
 from regretless.primitives import records
-from regretless.primitives.cpu import tables
-from regretless.primitives.cpu.access import lane_view
-from regretless.primitives.cpu.lanes import Lanes, element_of, widened, width_of
-from regretless.primitives.cpu.meanings import (
+from regretless.primitives.compiled import tables
+from regretless.primitives.compiled.access import lane_view
+from regretless.primitives.compiled.lanes import Lanes, element_of, widened, width_of
+from regretless.primitives.compiled.meanings import (
     INT64,
     Code,
     Meaning,
@@ -29,8 +29,8 @@ from regretless.primitives.cpu.meanings import (
     means,
     template_for,
 )
-from regretless.primitives.cpu.routines import call
-from regretless.primitives.cpu.structures import TEXT, RecordType, TableType
+from regretless.primitives.compiled.routines import call
+from regretless.primitives.compiled.structures import TEXT, RecordType, TableType
 from regretless.primitives.forms import text_code
 
 NO_INDEX = types.Tuple(())

@@ -9,9 +9,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from regretless.primitives.cpu.lanes import are_numbers, element_of, widened, width_of
-from regretless.primitives.cpu.meanings import INT32, INT64, Code, Type, UnsupportedError, Value
-from regretless.primitives.cpu.structures import TableType
+from regretless.primitives.compiled.lanes import are_numbers, element_of, widened, width_of
+from regretless.primitives.compiled.meanings import INT32, INT64, Code, Type, UnsupportedError, Value
+from regretless.primitives.compiled.structures import TableType
 
 REGISTER_CELLS = 8
 WIDEST_ROW = 8

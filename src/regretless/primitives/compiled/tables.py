@@ -8,9 +8,9 @@ from llvmlite import ir
 from numba import types
 
 from regretless.primitives import tables
-from regretless.primitives.cpu.access import Access, access_width, load_vector, store_vector
-from regretless.primitives.cpu.lanes import are_numbers, bare, convert, element_of, widened, width_of
-from regretless.primitives.cpu.meanings import (
+from regretless.primitives.compiled.access import Access, access_width, load_vector, store_vector
+from regretless.primitives.compiled.lanes import are_numbers, bare, convert, element_of, widened, width_of
+from regretless.primitives.compiled.meanings import (
     INT64,
     Code,
     Meaning,
@@ -19,7 +19,7 @@ from regretless.primitives.cpu.meanings import (
     Value,
     means,
 )
-from regretless.primitives.cpu.structures import RecordType, TableType
+from regretless.primitives.compiled.structures import RecordType, TableType
 from regretless.primitives.tables import GROUP
 
 

@@ -13,7 +13,7 @@ from numba import types
 from numba.core.registry import cpu_target
 
 from regretless.primitives import numbers
-from regretless.primitives.cpu.lanes import (
+from regretless.primitives.compiled.lanes import (
     WORD,
     Lanes,
     are_numbers,
@@ -25,7 +25,7 @@ from regretless.primitives.cpu.lanes import (
     widened,
     width_of,
 )
-from regretless.primitives.cpu.meanings import Code, Meaning, Type, UnsupportedError, Value, means
+from regretless.primitives.compiled.meanings import Code, Meaning, Type, UnsupportedError, Value, means
 
 
 def is_float(type_: Type) -> bool:

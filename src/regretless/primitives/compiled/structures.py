@@ -7,7 +7,7 @@ from typing import Any
 from numba import types
 from numba.extending import lower_cast, models, register_model
 
-from regretless.primitives.cpu.meanings import Code, Type, Value
+from regretless.primitives.compiled.meanings import Code, Type, Value
 from regretless.primitives.forms import Form, TableForm
 
 

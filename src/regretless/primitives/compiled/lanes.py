@@ -9,7 +9,7 @@ from numba import types
 from numba.core.typeconv import Conversion
 from numba.extending import lower_cast, models, register_model
 
-from regretless.primitives.cpu.meanings import Code, Type, Value
+from regretless.primitives.compiled.meanings import Code, Type, Value
 
 WORD = types.uint32
 SCALARS = (types.Boolean, types.Integer, types.Float)

@@ -1,0 +1,147 @@
+"""The GPU path: on a GPU where there is one, and otherwise as far as it can be taken without."""
+
+import math
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import fake_gpu
+import gymnasium
+import numpy as np
+import pytest
+from support import every, name_of, typical
+
+import regretless as rl
+from regretless.engine import kernels
+from regretless.engine.blocks import Span
+from regretless.engine.cuda import launch
+from regretless.engine.cuda.layout import Layout
+from regretless.engine.cuda.recording import run_warps
+from regretless.pairing import job_for
+
+COINS = rl.BernoulliBandit(arms=4)
+MAZE = rl.Maze.from_text("S..#\n.#.H\n...G", slip=0.3, step_reward=-0.125, time_limit=12)
+EVERY_RULE = every(rl.BanditRule) + every(rl.TabularRule)
+
+
+def has_gpu():
+    try:
+        return bool(launch.cupy())
+    except rl.InputError:
+        return False
+
+
+def setting_for(cls, length):
+    return (
+        (COINS, typical(cls), length, None) if issubclass(cls, rl.BanditRule) else (MAZE, cls(), None, length)
+    )
+
+
+def assert_agrees_with_the_cpu(problem, rule, steps, episodes, runs):
+    cpu, gpu = (
+        rl.simulate(problem, rule, steps=steps, episodes=episodes, runs=runs, rng=3, device=device)
+        for device in ("cpu", "cuda")
+    )
+    assert list(gpu.targets.values()) == ["cuda"]
+    assert gpu.totals().equals(cpu.totals())
+    for name in ("summary", "curves", "arms") if steps else ("summary", "curves"):
+        ours, theirs = (result.frames()[name].select_dtypes(float) for result in (gpu, cpu))
+        np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
+    if episodes:
+        np.testing.assert_array_equal(gpu.action_values(run=runs - 1), cpu.action_values(run=runs - 1))
+
+
+@pytest.mark.skipif(not has_gpu(), reason="needs CuPy and a GPU")
+class TestOnAGpu:
+    @pytest.mark.parametrize("cls", EVERY_RULE, ids=name_of)
+    @pytest.mark.parametrize("runs", [1, 2001])
+    def test_every_rule_agrees_with_the_cpu(self, cls, runs):
+        assert_agrees_with_the_cpu(*setting_for(cls, 300), runs)
+
+    def test_tables_too_large_for_shared_memory_and_many_launches(self, monkeypatch):
+        monkeypatch.setattr(launch, "MOST_WARPS", 7)
+        monkeypatch.setattr("regretless.engine.planning.WORK_A_LAUNCH", 1)
+        monkeypatch.setattr("regretless.engine.planning.FEWEST_RUNS_A_LAUNCH", 512)
+        assert_agrees_with_the_cpu(rl.GaussianBandit(arms=1000, delay=3), rl.UCB(), 1500, None, 2001)
+
+
+@pytest.fixture
+def emulator(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", fake_gpu.cupy)
+    monkeypatch.setattr("regretless.primitives.compiled.cuda.as_ptx", fake_gpu.as_llvm)
+    emulated = f"{kernels.environment()} emulated"
+    monkeypatch.setattr(kernels, "environment", lambda: emulated)
+
+
+@dataclass(frozen=True)
+class Branching(rl.BanditRule):
+    offset: int = 0
+
+    def choose(self, memory, turn, rng):
+        if rng.uniform() < 0.5:
+            return rng.integer(len(memory.value))
+        return rl.argmax(memory.value, turn, rng)
+
+    def learn(self, memory, arm, reward):
+        memory.value[arm + self.offset] = reward
+
+
+@pytest.mark.usefixtures("emulator")
+class TestOnTheEmulator:
+    @pytest.mark.parametrize(
+        "setting",
+        [
+            (rl.GaussianBandit(means=[1e9, 1e9 + 1], delay=1), rl.EpsilonGreedy(0.3), 4, None),
+            (COINS, Branching(), 3, None),
+            (rl.Maze.from_text("S.G", slip=0.3), rl.MonteCarlo(), None, 2),
+        ],
+        ids=lambda setting: str(setting[1]),
+    )
+    def test_it_agrees_with_the_cpu(self, setting, monkeypatch):
+        monkeypatch.setattr(launch, "MOST_WARPS", 2)
+        assert_agrees_with_the_cpu(*setting, runs=67)
+
+    def test_an_index_out_of_range_is_the_same_error(self):
+        with pytest.raises(IndexError, match="out of range"):
+            rl.simulate(COINS, Branching(offset=4), steps=3, runs=5, device="cuda")
+
+    def test_what_a_gpu_cannot_run_is_refused(self):
+        class Logarithmic(Branching):
+            def learn(self, memory, arm, reward):
+                memory.value[arm] = math.log(reward + 1)
+
+        with pytest.raises(rl.CompileError, match=r"C library's llvm\.log\.f64, where rl\.log"):
+            rl.simulate(COINS, Logarithmic(), steps=3, device="cuda")
+        with pytest.raises(rl.InputError, match="one run at a time"):
+            rl.simulate(gymnasium.make("Blackjack-v1"), rl.Sarsa(), episodes=3, device="cuda")
+        with pytest.raises(rl.InputError, match="drop target"):
+            rl.simulate(COINS, rl.UCB(), steps=3, device="cuda", target="scalar")
+
+
+@pytest.mark.parametrize("cls", [rl.UCB, rl.BetaThompson, rl.KLUCB, rl.QLearning, rl.Reinforce], ids=name_of)
+def test_the_ptx_rounds_as_the_cpu_does_and_assembles(cls, tmp_path):
+    block = launch.warp_block(job_for(*setting_for(cls, 10)), 0, Span(0, 1))
+    ptx = kernels.ptx_for(run_warps, Layout.of(block).placed(block, {})).decode()
+    assert ".entry regretless_kernel" in ptx
+    assert "ld.shared" in ptx
+    assert not any(
+        inexact in ptx for inexact in ("fma.", ".approx", ".ftz", "div.full", "add.f32", "mul.f64")
+    )
+    if shutil.which("ptxas"):
+        (tmp_path / "kernel.ptx").write_text(ptx)
+        subprocess.run(["ptxas", "--gpu-name=sm_90", "kernel.ptx"], cwd=tmp_path, check=True)
+
+
+def test_without_cupy_or_a_gpu_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(rl.InputError, match=r'pip install "regretless\[cuda\]"'):
+        rl.simulate(COINS, rl.UCB(), steps=3, device="cuda")
+
+    def no_device():
+        raise RuntimeError("cudaErrorNoDevice")
+
+    monkeypatch.setitem(sys.modules, "cupy", fake_gpu.cupy)
+    monkeypatch.setattr(fake_gpu.cupy.cuda.runtime, "getDeviceCount", no_device)
+    with pytest.raises(rl.InputError, match=r"found no GPU \(cudaErrorNoDevice\); install the driver"):
+        rl.simulate(COINS, rl.UCB(), steps=3, device="cuda")
