@@ -4,6 +4,10 @@ from .base.memory import Uniform as Uniform
 from .base.memory import per_arm as per_arm
 from .base.memory import per_run as per_run
 from .base.memory import slots as slots
+from .logs.evaluation import evaluate as evaluate
+from .logs.log import Log as Log
+from .logs.reading import read_log as read_log
+from .logs.replay import replay as replay
 from .primitives.elementary import exp as exp
 from .primitives.elementary import log as log
 from .primitives.numbers import any_lane as any_lane
@@ -11,6 +15,7 @@ from .primitives.numbers import sqrt as sqrt
 from .primitives.numbers import where as where
 from .problems.bandit import Bandit as Bandit
 from .problems.bernoulli import BernoulliBandit as BernoulliBandit
+from .problems.empirical import EmpiricalBandit as EmpiricalBandit
 from .problems.gaussian import GaussianBandit as GaussianBandit
 from .results.bandit import BanditResult as BanditResult
 from .results.base import Result as Result

@@ -11,6 +11,7 @@ import typer
 
 import regretless
 from regretless.base.errors import InputError
+from regretless.cli.evaluate import evaluate
 
 if TYPE_CHECKING:
     from regretless.cli.experiment import Experiment
@@ -95,6 +96,9 @@ def compare(
     )
     experiment = Experiment(built, read_rules(rules), {"steps": 1000})
     carry_out(experiment, out or Path("results", "compare"), steps=steps, runs=runs, rng=rng, workers=workers)
+
+
+app.command()(evaluate)
 
 
 @app.command("list")

@@ -1,0 +1,80 @@
+"""`regretless evaluate`: fixed policies and learning rules on a log."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import regretless
+from regretless.base.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, JSON Lines, Excel, or an agent's file.")],
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(help='An arm, "uniform", or "red=0.8,blue=0.2". Repeatable. [default: uniform]'),
+    ] = None,
+    replay: Annotated[
+        list[str] | None, typer.Option(help='A rule to replay, such as "EpsilonGreedy(0.1)". Repeatable.')
+    ] = None,
+    arm: Annotated[str, typer.Option(help="The column of the arm that was pulled.")] = "arm",
+    reward: Annotated[str, typer.Option(help="The column of its reward.")] = "reward",
+    probability: Annotated[str, typer.Option(help="The column of the chance that it had.")] = "probability",
+    assume_uniform: Annotated[
+        bool, typer.Option("--assume-uniform", help="Without probabilities: every arm was equally likely.")
+    ] = False,
+    level: Annotated[float, typer.Option(help="The confidence of a policy's intervals.")] = 0.95,
+    steps: Annotated[int | None, typer.Option(help="The length of a replay. [default: the longest]")] = None,
+    runs: Annotated[int, typer.Option(help="Replays of each rule.")] = 1000,
+    rng: Annotated[int | None, typer.Option("--rng", "--seed", help="The seed of the replays.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if no number shows it.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="That of text which is not UTF-8 or UTF-16.")] = None,
+) -> None:
+    """Estimate from a log what fixed policies, or learning rules, would have earned."""
+    from regretless.cli.experiment import read_rules
+
+    rules = read_rules(replay) if replay else None
+    log = regretless.read_log(
+        file, arm=arm, reward=reward, probability=probability, sheet=sheet, decimal=decimal, encoding=encoding
+    )
+    print(f"{len(log):,} rows on {len(log.arms):,} arms, with a mean reward of {log.reward.mean():.6g}")
+    for text in policy or ([] if rules else ["uniform"]):
+        table = regretless.evaluate(
+            log, read_policy(text, log.arms), level=level, assume_uniform=assume_uniform
+        )
+        print("", *describe(text, table, level), sep="\n")
+    if rules:
+        result = regretless.replay(log, rules, steps=steps, runs=runs, rng=rng, assume_uniform=assume_uniform)
+        print(f"\n{result!r}")
+
+
+def read_policy(text: str, arms: tuple[str, ...]) -> Any:
+    """Read an arm's name, or arms with their probabilities."""
+    if text in arms or "=" not in text:
+        return text
+    pairs = [part.rpartition("=") for part in text.split(",")]
+    try:
+        shares = {name.strip(): float(share) for name, _, share in pairs if name.strip()}
+    except ValueError:
+        shares = {}
+    if len(shares) < len(pairs):
+        raise InputError(f"--policy must name each arm once, like red=0.8,blue=0.2, got {text!r}")
+    return shares
+
+
+def describe(policy: str, table: pd.DataFrame, level: float) -> Iterator[str]:
+    """Yield the lines that present one policy's estimates."""
+    if reason := table.reason.iloc[0]:
+        yield f"Policy {policy}: {reason}"
+        return
+    size = table.effective_sample_size.iloc[0]
+    yield f"Policy {policy}: effective sample size {size:,.0f}, {100 * level:g}% intervals"
+    yield table[["value", "low", "high"]].to_string(index_names=False, float_format="{:.6g}".format)

@@ -1,0 +1,105 @@
+"""From cells as people write them to column names, arms and numbers."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from math import nan
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from regretless.base.checks import shown
+from regretless.base.errors import InputError
+from regretless.logs.log import Floats
+
+WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+"""1,234 is a little over one in Berlin, and over a thousand in Boston."""
+SPELLINGS = {
+    mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{grouping} '’]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?")
+    for mark, grouping in (".,", ",.")
+}
+
+
+def plain(name: object) -> str:
+    """Reduce a column's name to what matters: "Item ID" is "item_id"."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
+
+
+def find_column(header: Sequence[Any], name: object) -> int | None:
+    """Return the position of the column with this name, exactly or else in another spelling."""
+    found = [place for place, cell in enumerate(header) if cell == name]
+    found = found or [place for place, cell in enumerate(header) if plain(cell) == plain(name)]
+    if len(found) > 1:
+        raise InputError(f"{len(found)} columns are called {shown(name)}; rename all but one")
+    return found[0] if found else None
+
+
+def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
+    """Return each cell's position among the column's distinct values. The last stands for a missing one."""
+    if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
+        column = column.map(lambda cell: cell if pd.api.types.is_scalar(cell) else str(cell))
+    positions, values = pd.factorize(column)
+    return positions, [*values.tolist(), None]
+
+
+def is_blank(cell: Any) -> bool:
+    """Tell whether a cell holds nothing but space."""
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def without_blank_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the rows in which every cell is blank."""
+    blank = np.arange(len(rows))
+    for place in range(rows.shape[1]):
+        positions, values = distinct(rows.iloc[blank, place])
+        blank = blank[np.array([is_blank(value) for value in values])[positions]]
+        if not len(blank):
+            return rows
+    return rows.iloc[np.delete(np.arange(len(rows)), blank)]
+
+
+def tidy(text: str) -> str:
+    """Give a number's spaces, signs and letters their usual form."""
+    return unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-")
+
+
+def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
+    """Return the decimal mark of the first number that can be read in only one way."""
+    for column in columns:
+        for cell in () if column.dtype.kind in "biuf" else distinct(column)[1]:
+            text = tidy(cell).rstrip("% ") if isinstance(cell, str) else ""
+            if len(marks := [mark for mark in SPELLINGS if SPELLINGS[mark].fullmatch(text)]) == 1:
+                return marks[0]
+    return None
+
+
+def number(cell: Any, mark: str | None) -> float:
+    """Read a cell, or return NaN. The decimal mark settles only what could be read either way."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(cell, str):
+            return float(cell)
+        if (text := tidy(cell)) in WORDS:
+            return WORDS[text]
+        digits = text.removesuffix("%").rstrip()
+        for each in (mark or "") if EITHER_WAY.fullmatch(digits) else SPELLINGS:
+            if SPELLINGS[each].fullmatch(digits):
+                value = float(re.sub(rf"[^-+\de{each}]", "", digits).replace(",", "."))
+                return value if digits == text else value / 100
+    return nan
+
+
+def numbers(column: pd.Series, mark: str | None) -> Floats:
+    """Read a column, with NaN for each cell that holds no number."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=nan)
+    positions, values = distinct(column)
+    if mark == ".":
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            return np.array(values, float)[positions]  # far quicker, when every cell is plain
+    return np.array([number(value, mark) for value in values])[positions]

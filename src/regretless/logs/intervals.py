@@ -1,0 +1,79 @@
+"""Confidence limits for a mean of bounded, and perhaps very skewed, terms.
+
+The upper limit is a quantile of the terms' mean under flat Dirichlet weights, after one more term is
+added at the highest value possible; the lower limit mirrors it. That term stands for what the sample may
+have missed, so a log with no success does not give [0, 0]. For terms of 0 and 1 these are Clopper and
+Pearson's limits. The quantile comes from a gamma curve with the same three moments, so nothing is resampled.
+
+Gaffke (2005), Three test statistics for a nonparametric one-sided hypothesis on the mean of a nonnegative
+variable; Learned-Miller and Thomas (2019), A New Confidence Interval for the Mean of a Bounded Random
+Variable.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import sqrt
+from typing import NamedTuple
+
+from scipy import special
+
+from regretless.logs.log import Floats
+
+BLOCK = 2**13
+"""Rows are taken this many at a time, so that the temporaries stay in the cache."""
+NEARLY_SYMMETRIC = 1e-4
+
+
+def blocks(rows: int) -> Iterator[slice]:
+    """Cut rows into blocks."""
+    return (slice(start, start + BLOCK) for start in range(0, rows, BLOCK))
+
+
+class Moments(NamedTuple):
+    """The mean of some terms, and the sums of the squares and cubes of their deviations from it."""
+
+    size: int = 0
+    mean: float = 0.0
+    squares: float = 0.0
+    cubes: float = 0.0
+
+    @classmethod
+    def of(cls, terms: Floats) -> Moments:
+        """Summarise at least one term."""
+        mean = float(terms.sum()) / len(terms)
+        deviations = terms - mean
+        squares = deviations * deviations
+        return cls(len(terms), mean, float(squares.sum()), float(squares @ deviations))
+
+    def merged(self, other: Moments) -> Moments:
+        """Summarise two sets of terms together (Pébay, 2008)."""
+        size, gap = self.size + other.size, other.mean - self.mean
+        mine, theirs = self.size / size, other.size / size
+        between = gap * gap * size * mine * theirs
+        cubes = gap * (between * (mine - theirs) + 3 * (mine * other.squares - theirs * self.squares))
+        return Moments(
+            size,
+            self.mean + gap * theirs,
+            self.squares + other.squares + between,
+            self.cubes + other.cubes + cubes,
+        )
+
+    def limits(self, lowest: float, highest: float, level: float) -> tuple[float, float]:
+        """Return the confidence limits for the mean of terms that can lie from lowest to highest."""
+        tail = (1 - level) / 2
+        return (
+            self.merged(Moments(1, lowest)).quantile(tail),
+            self.merged(Moments(1, highest)).quantile(1 - tail),
+        )
+
+    def quantile(self, share: float) -> float:
+        """Return a quantile of the terms' mean under flat Dirichlet weights."""
+        pairs = self.size * (self.size + 1)
+        spread = sqrt(self.squares / pairs)
+        skew = 2 * self.cubes / self.squares / (self.size + 2) / spread if spread else 0.0
+        if abs(skew) < NEARLY_SYMMETRIC:
+            return self.mean + spread * float(special.ndtri(share))
+        shape = 4 / skew**2
+        gamma = float(special.gammaincinv(shape, share if skew > 0 else 1 - share))
+        return self.mean + spread * (gamma - shape) * skew / 2

@@ -1,0 +1,174 @@
+"""`read_log`: from a file or a DataFrame to a checked log."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from regretless.base import checks
+from regretless.base.errors import InputError, suggestion
+from regretless.logs import cells
+from regretless.logs.log import LEAST_PROBABILITY, Log, arm_name
+from regretless.logs.rows import FileRows, FrameRows, version
+from regretless.logs.sources import File, Part, decisions, frame_parts
+
+COVERED = "every_arm_had_a_chance"
+OPTIONAL = ("probability", COVERED)
+WANTED = {
+    "arm": "an arm's name",
+    "reward": "a finite number, or true or false",
+    "probability": "a probability above 0 and at most 1",
+    COVERED: "true or false",
+}
+
+
+def read_log(
+    source: str | PathLike[str] | pd.DataFrame,
+    *,
+    arm: str = "arm",
+    reward: str = "reward",
+    probability: str | None = "probability",
+    sheet: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Log:
+    """Read a log from CSV, TSV, Parquet, JSON Lines, Excel, an agent's file or a DataFrame.
+
+    arm, reward, probability: the names of the columns, in any letter case. The probability is the chance
+        that the logging policy gave to the arm that it pulled; a log need not have one.
+    sheet: which sheet of a workbook, if several look like logs.
+    decimal: "." or ",", if no number in the file shows which is meant.
+    encoding: that of a text file which is neither UTF-8 nor UTF-16.
+
+    >>> import pandas as pd
+    >>> read_log(pd.DataFrame({"Item": ["007", "NA"], "click": [True, False]}), arm="item", reward="click")
+    <Log of 2 rows on 2 arms, without probabilities>
+    """
+    names = {"arm": arm, "reward": reward, "probability": probability, COVERED: COVERED}
+    if probability is None:
+        del names["probability"]
+    reader = Reader(names, None if decimal is None else checks.choice("decimal", decimal, ".,"))
+    if isinstance(source, pd.DataFrame):
+        return replace(reader.read(frame_parts(source)), source=FrameRows(source.copy(deep=False)))
+    if not isinstance(source, str | PathLike):
+        raise InputError(f"a log is read from a path or a DataFrame, got {checks.shown(source)}")
+    try:
+        path = Path(source).expanduser().absolute()
+        if (frame := decisions(path)) is not None:
+            return replace(reader.read(frame_parts(frame)), source=FrameRows(frame))
+        file = File(path, tuple(names.values()), sheet, encoding and known_encoding(encoding))
+        before = version(path)
+        if not len(log := reader.read(file.parts(whole_rows=False))):
+            raise InputError("there are no rows; a log has a header, and then a row for each decision")
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    return replace(log, source=FileRows(file, before, reader.mark))
+
+
+def as_log(value: Any) -> Log:
+    """Take a log, an agent, or whatever `read_log` reads with its usual column names."""
+    if isinstance(value, str | PathLike | pd.DataFrame):
+        value = read_log(value)
+    elif callable(getattr(value, "log", None)):
+        value = value.log()
+    if not isinstance(value, Log):
+        raise InputError(f"log must be an agent, or what read_log returns, got {checks.shown(value)}")
+    return value
+
+
+def known_encoding(encoding: str) -> str:
+    """Check the name of an encoding."""
+    try:
+        "".encode(encoding)
+    except (LookupError, TypeError):
+        raise InputError(f"encoding must be a name such as 'cp1252', got {checks.shown(encoding)}") from None
+    return encoding
+
+
+class Reader:
+    """Checks a source's parts one by one, and keeps only the log's own columns."""
+
+    def __init__(self, names: dict[str, Any], mark: str | None) -> None:
+        self.names = names
+        self.mark = mark
+        self.codes: dict[str, int] = {}
+        """A number for each arm, in the order met."""
+
+    def read(self, parts: Iterable[Part]) -> Log:
+        """Return the log that the parts make."""
+        pieces: dict[str, list[NDArray[Any]]] = {}
+        for part in parts:
+            columns = self.columns(part.rows)
+            for role in columns.keys() ^ pieces.keys() if pieces else ():
+                raise InputError(f"only some rows have {self.names[role]!r}; give it in every row")
+            self.mark = self.mark or cells.decimal_mark(columns[role] for role in columns if role != "arm")
+            for role, column in columns.items():
+                pieces.setdefault(role, []).append(self.values(role, column, part))
+        joined = {role: np.concatenate(pieces.pop(role)) for role in list(pieces)}
+        arms = sorted(self.codes, key=natural_order)
+        rank = np.argsort([self.codes[name] for name in arms]).astype(np.int32)
+        arm = rank[joined.pop("arm", np.empty(0, int))]
+        return Log(tuple(arms), arm, joined.pop("reward", np.empty(0)), **joined)
+
+    def columns(self, rows: pd.DataFrame) -> dict[str, pd.Series]:
+        """Find the log's columns by their names."""
+        header, roles = list(rows.columns), dict[int, str]()
+        for role, name in self.names.items():
+            place = cells.find_column(header, name)
+            if place in roles:
+                raise InputError(f"{roles[place]} and {role} are both the column {name!r}; name another")
+            if place is not None:
+                roles[place] = role
+            elif name != role or role not in OPTIONAL:
+                hint = suggestion(name, header) if header else "the first row must name the columns"
+                raise InputError(f"there is no column {checks.shown(name)} for the {role}; {hint}")
+        return {role: rows.iloc[:, place] for place, role in roles.items()}
+
+    def values(self, role: str, column: pd.Series, part: Part) -> NDArray[Any]:
+        """Convert a column, and refuse its first bad cell."""
+        if role == "arm":
+            positions, arms = cells.distinct(column)
+            codes = [self.code(arm, part.spreadsheet) for arm in arms]
+            found: NDArray[Any] = np.array(codes, np.int32)[positions]
+            good = found >= 0
+        else:
+            found = cells.numbers(column, self.mark or part.usual_mark)
+            if role == "reward":
+                good = abs(found) <= checks.LARGEST
+            elif role == "probability":
+                good = (found >= LEAST_PROBABILITY) & (found <= 1)
+            else:
+                good, found = (found == 0) | (found == 1), found == 1
+        if not good.all():
+            raise InputError(complaint(column[~good], WANTED[role]))
+        return found
+
+    def code(self, arm: Any, strip: bool) -> int:
+        """Return an arm's number, or -1 for a blank."""
+        if cells.is_blank(arm):
+            return -1
+        return self.codes.setdefault(arm_name(arm).strip() if strip else arm_name(arm), len(self.codes))
+
+
+def complaint(bad: pd.Series, wanted: str) -> str:
+    """Describe the first of some bad cells."""
+    cell = bad.iloc[0]
+    place = f"row {bad.index[0]}, column {bad.name!r}"
+    if cells.is_blank(cell) or pd.isna(cell) is True:
+        return f"{place}: expected {wanted}, but the value is missing; fill it in, or remove the row"
+    if isinstance(cell, str) and cells.EITHER_WAY.fullmatch(cells.tidy(cell)) and wanted == WANTED["reward"]:
+        return f"{place}: {cell!r} could have a decimal mark or a thousands mark; give decimal as '.' or ','"
+    return f"{place}: expected {wanted}, got {checks.shown(cell)}; correct it, or remove the row"
+
+
+def natural_order(name: str) -> tuple[float, str]:
+    """Sort arms that are whole numbers by size, and the others by name."""
+    return (int(name) if re.fullmatch(r"-?\d{1,30}", name) else np.inf), name

@@ -1,0 +1,68 @@
+"""The result of replaying rules on a log."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regretless.engine.bandit_game import ARM_FACTS
+from regretless.engine.sheets import Tally
+from regretless.results.bandit import BanditResult
+from regretless.results.base import Entry, Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass
+class Bootstrapped(Tally):
+    """A tally whose error is the spread of its means over resampled logs."""
+
+    resampled: Tally
+    """Has a run for each resampled log."""
+
+    @property
+    def standard_error(self) -> NDArray[np.float64]:
+        return np.sqrt(self.resampled.squares / (self.resampled.runs - 1))
+
+
+class ReplayResult(Result):
+    """The reward of each rule. Each `_se` includes the log's own sampling error, so more runs do not end it.
+
+    A log does not tell the arms' true means, so there is no regret and no share of optimal pulls.
+    """
+
+    unit = "step"
+    measures = ("reward",)
+    other_plots: ClassVar = {}
+    axis_labels: ClassVar = {name: BanditResult.axis_labels[name] for name in ("reward", "average_reward")}
+
+    def __init__(self, entries: dict[str, Entry], seed: int, rows: int, rows_left_out: int) -> None:
+        super().__init__(entries, seed)
+        self.steps = self._job.length
+        """The rows that each run accepted."""
+        self.rows = rows
+        """The rows of the log."""
+        self.rows_left_out = rows_left_out
+        """Those in which not every arm had a chance."""
+
+    def arms(self, run: int | None = None) -> pd.DataFrame:
+        """Return each arm's `pulls` and final `estimate`, averaged over runs or in one run."""
+        return BanditResult(self._entries, self.seed).arms(run).drop(columns=ARM_FACTS[0])
+
+    def frames(self) -> dict[str, pd.DataFrame]:
+        return {**super().frames(), "arms": self.arms()}
+
+    def heading(self) -> str:
+        runs = f"{self.runs:,} run{'s' * (self.runs != 1)}"
+        return f"Replay of {self.rows:,} rows: {runs} of {self.steps:,} accepted steps, rng={self.seed}"
+
+    def notes(self) -> list[str]:
+        left_out = f"Left out {self.rows_left_out:,} rows in which not every arm had a chance."
+        return super().notes() + [left_out] * (self.rows_left_out > 0)
+
+    def _total_names(self) -> list[str]:
+        return super()._total_names()[:1]
