@@ -37,13 +37,23 @@ def evaluate(
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, if no number shows it.")] = None,
     encoding: Annotated[str | None, typer.Option(help="That of text which is not UTF-8 or UTF-16.")] = None,
+    pending: Annotated[
+        str, typer.Option(help='For an agent\'s decisions with no reward yet: "wait", "drop" or a reward.')
+    ] = "wait",
 ) -> None:
     """Estimate from a log what fixed policies, or learning rules, would have earned."""
     from regretless.cli.experiment import read_rules
 
     rules = read_rules(replay) if replay else None
     log = regretless.read_log(
-        file, arm=arm, reward=reward, probability=probability, sheet=sheet, decimal=decimal, encoding=encoding
+        file,
+        arm=arm,
+        reward=reward,
+        probability=probability,
+        sheet=sheet,
+        decimal=decimal,
+        encoding=encoding,
+        pending=number_or_word(pending),
     )
     print(f"{len(log):,} rows on {len(log.arms):,} arms, with a mean reward of {log.reward.mean():.6g}")
     for text in policy or ([] if rules else ["uniform"]):
@@ -54,6 +64,14 @@ def evaluate(
     if rules:
         result = regretless.replay(log, rules, steps=steps, runs=runs, rng=rng, assume_uniform=assume_uniform)
         print(f"\n{result!r}")
+
+
+def number_or_word(text: str) -> float | str:
+    """Read a flag that takes either."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def read_policy(text: str, arms: tuple[str, ...]) -> Any:

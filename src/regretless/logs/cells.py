@@ -20,6 +20,8 @@ from regretless.logs.log import Floats
 WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 """1,234 is a little over one in Berlin, and over a thousand in Boston."""
+UNGROUPED = "ungrouped"
+"""Stands for a decimal mark that no number has shown: 1.234 is as Python reads it, and 1,234 is unclear."""
 SPELLINGS = {
     mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{grouping} '’]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?")
     for mark, grouping in (".,", ",.")
@@ -50,7 +52,7 @@ def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
 
 def is_blank(cell: Any) -> bool:
     """Tell whether a cell holds nothing but space."""
-    return cell is None or (isinstance(cell, str) and not cell.strip())
+    return cell is None or (isinstance(cell, str) and not tidy_name(cell))
 
 
 def without_blank_rows(rows: pd.DataFrame) -> pd.DataFrame:
@@ -62,6 +64,11 @@ def without_blank_rows(rows: pd.DataFrame) -> pd.DataFrame:
         if not len(blank):
             return rows
     return rows.iloc[np.delete(np.arange(len(rows)), blank)]
+
+
+def tidy_name(name: str) -> str:
+    """Remove the differences that nobody sees: stray or special spaces, and how accents are stored."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip(" \t\r\n\0\u200b\u3000\ufeff")
 
 
 def tidy(text: str) -> str:
@@ -87,6 +94,8 @@ def number(cell: Any, mark: str | None) -> float:
         if (text := tidy(cell)) in WORDS:
             return WORDS[text]
         digits = text.removesuffix("%").rstrip()
+        if mark == UNGROUPED:
+            mark = None if "," in digits else "."
         for each in (mark or "") if EITHER_WAY.fullmatch(digits) else SPELLINGS:
             if SPELLINGS[each].fullmatch(digits):
                 value = float(re.sub(rf"[^-+\de{each}]", "", digits).replace(",", "."))
@@ -99,7 +108,7 @@ def numbers(column: pd.Series, mark: str | None) -> Floats:
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=nan)
     positions, values = distinct(column)
-    if mark == ".":
+    if mark in (".", UNGROUPED):
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             return np.array(values, float)[positions]  # far quicker, when every cell is plain
     return np.array([number(value, mark) for value in values])[positions]

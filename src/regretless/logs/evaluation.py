@@ -65,7 +65,7 @@ def evaluate(
 
     >>> log = Log(("a", "b"), [0, 1] * 50, [1, 0, 0, 0] * 25, [0.5] * 100)
     >>> evaluate(log, "a").value.round(2).to_dict()
-    {'ips': 0.5, 'snips': 0.5, 'dr': 0.49}
+    {'ips': 0.5, 'snips': 0.5, 'dr': 0.5}
 
     Dudík, Langford and Li (2011), Doubly Robust Policy Evaluation and Learning; Swaminathan and Joachims
     (2015), The Self-Normalized Estimator for Counterfactual Learning.

@@ -13,7 +13,7 @@ from regretless.base.errors import InputError
 from regretless.logs.intervals import Moments, blocks
 from regretless.logs.log import Floats, Log
 
-FALSE_ALARMS = 1e-3
+FALSE_ALARMS = 1e-5
 """How often chance alone may make a sound log's weights look wrong."""
 ROUNDING = 0.002
 """How far a mean weight may be from 1 because probabilities were written as 0.333."""

@@ -111,10 +111,8 @@ def from_table(
         )
     for row in np.flatnonzero(abs(table.sum(axis=1) - 1) > TOLERANCE)[:1]:
         raise InputError(f"policy[{row}] sums to {table[row].sum():g}; each row must sum to 1")
-    logged = logged_arms(log)
-    unlogged = [
-        name for name, used in zip(names, table.any(axis=0), strict=True) if used and name not in logged
-    ]
+    logged, used = logged_arms(log), [names[place] for place in np.flatnonzero(table.any(axis=0))]
+    unlogged = [name for name in used if name not in logged]
     if names != log.arms:
         table = pd.DataFrame(table, columns=names).reindex(columns=log.arms, fill_value=0.0).to_numpy()
     expected = np.broadcast_to(np.einsum("ra,ra->r", table, predictions), len(log))

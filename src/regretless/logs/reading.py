@@ -39,6 +39,7 @@ def read_log(
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    pending: str | float = "wait",
 ) -> Log:
     """Read a log from CSV, TSV, Parquet, JSON Lines, Excel, an agent's file or a DataFrame.
 
@@ -47,6 +48,7 @@ def read_log(
     sheet: which sheet of a workbook, if several look like logs.
     decimal: "." or ",", if no number in the file shows which is meant.
     encoding: that of a text file which is neither UTF-8 nor UTF-16.
+    pending: for an agent's file, what becomes of decisions with no reward yet, as in `Agent.log`.
 
     >>> import pandas as pd
     >>> read_log(pd.DataFrame({"Item": ["007", "NA"], "click": [True, False]}), arm="item", reward="click")
@@ -62,15 +64,17 @@ def read_log(
         raise InputError(f"a log is read from a path or a DataFrame, got {checks.shown(source)}")
     try:
         path = Path(source).expanduser().absolute()
-        if (frame := decisions(path)) is not None:
-            return replace(reader.read(frame_parts(frame)), source=FrameRows(frame))
-        file = File(path, tuple(names.values()), sheet, encoding and known_encoding(encoding))
-        before = version(path)
-        if not len(log := reader.read(file.parts(whole_rows=False))):
+        if (frame := decisions(path, pending)) is not None:
+            log = replace(reader.read(frame_parts(frame)), source=FrameRows(frame))
+        else:
+            file = File(path, tuple(names.values()), sheet, encoding and known_encoding(encoding))
+            before, log = version(path), reader.read(file.parts(whole_rows=False), tidy_names=True)
+            log = replace(log, source=FileRows(file, before, reader.mark))
+        if not len(log):
             raise InputError("there are no rows; a log has a header, and then a row for each decision")
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    return replace(log, source=FileRows(file, before, reader.mark))
+    return log
 
 
 def as_log(value: Any) -> Log:
@@ -102,7 +106,7 @@ class Reader:
         self.codes: dict[str, int] = {}
         """A number for each arm, in the order met."""
 
-    def read(self, parts: Iterable[Part]) -> Log:
+    def read(self, parts: Iterable[Part], *, tidy_names: bool = False) -> Log:
         """Return the log that the parts make."""
         pieces: dict[str, list[NDArray[Any]]] = {}
         for part in parts:
@@ -111,8 +115,9 @@ class Reader:
                 raise InputError(f"only some rows have {self.names[role]!r}; give it in every row")
             self.mark = self.mark or cells.decimal_mark(columns[role] for role in columns if role != "arm")
             for role, column in columns.items():
-                pieces.setdefault(role, []).append(self.values(role, column, part))
-        joined = {role: np.concatenate(pieces.pop(role)) for role in list(pieces)}
+                found = self.arms(column, tidy_names) if role == "arm" else self.numbers(role, column, part)
+                pieces.setdefault(role, []).append(found)
+        joined: dict[str, Any] = {role: np.concatenate(pieces.pop(role)) for role in list(pieces)}
         arms = sorted(self.codes, key=natural_order)
         rank = np.argsort([self.codes[name] for name in arms]).astype(np.int32)
         arm = rank[joined.pop("arm", np.empty(0, int))]
@@ -132,41 +137,36 @@ class Reader:
                 raise InputError(f"there is no column {checks.shown(name)} for the {role}; {hint}")
         return {role: rows.iloc[:, place] for place, role in roles.items()}
 
-    def values(self, role: str, column: pd.Series, part: Part) -> NDArray[Any]:
-        """Convert a column, and refuse its first bad cell."""
-        if role == "arm":
-            positions, arms = cells.distinct(column)
-            codes = [self.code(arm, part.spreadsheet) for arm in arms]
-            found: NDArray[Any] = np.array(codes, np.int32)[positions]
-            good = found >= 0
-        else:
-            found = cells.numbers(column, self.mark or part.usual_mark)
-            if role == "reward":
-                good = abs(found) <= checks.LARGEST
-            elif role == "probability":
-                good = (found >= LEAST_PROBABILITY) & (found <= 1)
-            else:
-                good, found = (found == 0) | (found == 1), found == 1
-        if not good.all():
-            raise InputError(complaint(column[~good], WANTED[role]))
+    def arms(self, column: pd.Series, tidy_names: bool) -> NDArray[np.int32]:
+        """Give each cell its arm's number."""
+        positions, values = cells.distinct(column)
+        require_all(~np.array([cells.is_blank(value) for value in values])[positions], column, "arm")
+        names = (cells.tidy_name(name) if tidy_names else name for name in map(arm_name, values[:-1]))
+        return np.array([self.codes.setdefault(name, len(self.codes)) for name in names], np.int32)[positions]
+
+    def numbers(self, role: str, column: pd.Series, part: Part) -> NDArray[Any]:
+        """Convert one of the other columns."""
+        found = cells.numbers(column, self.mark or part.usual_mark)
+        if role == COVERED:
+            require_all((found == 0) | (found == 1), column, role)
+            return found.astype(bool)
+        low, high = (-checks.LARGEST, checks.LARGEST) if role == "reward" else (LEAST_PROBABILITY, 1)
+        require_all((found >= low) & (found <= high), column, role)
         return found
 
-    def code(self, arm: Any, strip: bool) -> int:
-        """Return an arm's number, or -1 for a blank."""
-        if cells.is_blank(arm):
-            return -1
-        return self.codes.setdefault(arm_name(arm).strip() if strip else arm_name(arm), len(self.codes))
 
-
-def complaint(bad: pd.Series, wanted: str) -> str:
-    """Describe the first of some bad cells."""
-    cell = bad.iloc[0]
-    place = f"row {bad.index[0]}, column {bad.name!r}"
+def require_all(good: NDArray[np.bool_], column: pd.Series, role: str) -> None:
+    """Refuse the first bad cell of a column."""
+    if good.all():
+        return
+    cell, row = column.iloc[int(good.argmin())], column.index[int(good.argmin())]
     if cells.is_blank(cell) or pd.isna(cell) is True:
-        return f"{place}: expected {wanted}, but the value is missing; fill it in, or remove the row"
-    if isinstance(cell, str) and cells.EITHER_WAY.fullmatch(cells.tidy(cell)) and wanted == WANTED["reward"]:
-        return f"{place}: {cell!r} could have a decimal mark or a thousands mark; give decimal as '.' or ','"
-    return f"{place}: expected {wanted}, got {checks.shown(cell)}; correct it, or remove the row"
+        fault = f"expected {WANTED[role]}, but the value is missing; fill it in, or remove the row"
+    elif role == "reward" and cells.EITHER_WAY.fullmatch(cells.tidy(str(cell))):
+        fault = f"{cell!r} could have a decimal mark or a thousands mark; give decimal as '.' or ','"
+    else:
+        fault = f"expected {WANTED[role]}, got {checks.shown(cell)}; correct it, or remove the row"
+    raise InputError(f"row {row}, column {column.name!r}: {fault}")
 
 
 def natural_order(name: str) -> tuple[float, str]:

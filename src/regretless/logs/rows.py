@@ -57,9 +57,7 @@ class FileRows:
                     as_text(value) if place in text else as_number(value, self.mark or part.usual_mark)
                     for value in values
                 ]
-                part.rows.isetitem(
-                    place, pd.Series(np.array(typed, object)[positions], part.rows.index, object)
-                )
+                part.rows.isetitem(place, np.array(typed, object)[positions])
             yield part.rows
 
     def text_columns(self) -> set[int | None]:
@@ -85,7 +83,13 @@ def is_text(cell: Any, mark: str | None) -> bool:
 
 def as_text(cell: Any) -> Any:
     """Read a cell of a column of text. A workbook's dates stay dates."""
-    return arm_name(cell).strip() if isinstance(cell, str | int | float) else "" if cell is None else cell
+    return (
+        cells.tidy_name(arm_name(cell))
+        if isinstance(cell, str | int | float)
+        else ""
+        if cell is None
+        else cell
+    )
 
 
 def as_number(cell: Any, mark: str | None) -> float:

@@ -19,12 +19,13 @@ import pandas as pd
 
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.logs.cells import find_column, is_blank, plain, without_blank_rows
+from regretless.logs.cells import UNGROUPED, find_column, is_blank, plain, without_blank_rows
 
 CELLS_AT_ONCE = 2**20
 LINES_AT_ONCE = 2**15
 HEADER_WITHIN = 100
 """How many rows from the top the header may be."""
+DUCKDB_VECTOR = 2048
 DELIMITERS = ",;\t|"
 SQLITE, PARQUET, GZIP = b"SQLite format 3\0", b"PAR1", b"\x1f\x8b"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -35,8 +36,8 @@ class Part(NamedTuple):
 
     rows: pd.DataFrame
     spreadsheet: bool = False
-    """Whether cells may be numbers written as text, or have stray space around them."""
-    usual_mark: str | None = "."
+    """Whether its columns have no types, so that numbers may be written as text."""
+    usual_mark: str | None = UNGROUPED
     """The decimal mark to suppose if no number shows it."""
 
 
@@ -52,13 +53,13 @@ def rows_at_once(columns: int) -> int:
     return CELLS_AT_ONCE // (columns + 1) + 1
 
 
-def decisions(path: Path) -> pd.DataFrame | None:
+def decisions(path: Path, pending: Any) -> pd.DataFrame | None:
     """Return the decisions of an agent's file, or None for any other file."""
     if not first_bytes(path).startswith(SQLITE):
         return None
     from regretless.live.durable import read_decisions
 
-    return read_decisions(path)
+    return read_decisions(path, pending)
 
 
 def first_bytes(path: Path) -> bytes:
@@ -91,7 +92,10 @@ class File:
                 top = list(itertools.islice(text, HEADER_WITHIN))
                 text.seek(0)
                 is_json = "".join(top).lstrip("[ \t\n").startswith("{")
-                yield from json_parts(text) if is_json else self.delimited_parts(text, top, whole_rows)
+                if is_json or self.path.suffix.lower() in (".jsonl", ".ndjson"):
+                    yield from json_parts(text)
+                else:
+                    yield from self.delimited_parts(text, top, whole_rows)
 
     @contextlib.contextmanager
     def opened(self, *, compressed: bool) -> Iterator[TextIO]:
@@ -155,7 +159,7 @@ class File:
                     f"put quotes around any value that contains {delimiter!r}"
                 )
             # Spreadsheets write semicolons where 1.234 is over a thousand.
-            yield Part(without_blank_rows(rows), True, None if delimiter == ";" else ".")
+            yield Part(without_blank_rows(rows), True, None if delimiter == ";" else UNGROUPED)
 
     def worksheet(self) -> Part:
         """Read the sheet of a workbook that holds the log."""
@@ -166,7 +170,7 @@ class File:
                 names = book.sheet_names
                 if self.sheet is not None:
                     names = [checks.choice("sheet", self.sheet, names)]
-                sheets = {name: book.get_sheet_by_name(name) for name in names}
+                sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         except CalamineError as error:
             raise InputError(f"this is not a workbook that can be read ({error}); save it again") from None
         headers = {name: self.header_of(sheets[name].to_python(False, HEADER_WITHIN)) for name in names}
@@ -185,13 +189,18 @@ class File:
 
         try:
             with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-                table = database.read_parquet(glob.escape(str(self.path)), hive_partitioning=False)
-                own = [find_column(table.columns, name) for name in self.columns]
+                source, path = (
+                    "from read_parquet(?, hive_partitioning = false)",
+                    [glob.escape(str(self.path))],
+                )
+                header = list(database.execute(f"{source} limit 0", path).df().columns)
+                own = [find_column(header, name) for name in self.columns]
                 # If the arm or the reward is missing, the message lists what there is.
-                if not whole_rows and None not in own[:2]:
-                    table = table.project(", ".join(f"#{place + 1}" for place in set(own) - {None}))  # type: ignore[operator]
-                done = 0
-                while len(rows := table.fetch_df_chunk(rows_at_once(len(table.columns)) // 2048 + 1)):
+                every = whole_rows or None in own[:2]
+                places = range(len(header)) if every else {place for place in own if place is not None}
+                result = database.execute(f"select {', '.join(f'#{p + 1}' for p in places)} {source}", path)
+                done, vectors = 0, rows_at_once(len(places)) // DUCKDB_VECTOR + 1
+                while len(rows := result.fetch_df_chunk(vectors)):
                     rows.index += done + 1
                     done += len(rows)
                     yield Part(rows)
