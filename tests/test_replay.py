@@ -44,6 +44,7 @@ def test_a_skewed_log_is_replayed_without_bias():
     assert_near(summary.reward, summary.reward_se, true_reward(300))
     assert summary.reward_se < 0.01
     assert result.arms().pulls[1] > 200
+    assert result.problem.means == pytest.approx(log.to_problem().means)
 
 
 @pytest.mark.parametrize("logging", [EVEN, SKEWED], ids=["even", "skewed"])

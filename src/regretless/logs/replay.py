@@ -83,7 +83,7 @@ def replay(
     if progress is not None:
         checks.flag("progress", progress)
     seed = integer_seed(rng)
-    problem = EmpiricalBandit(queues.rewards, names=log.arms)
+    problem = EmpiricalBandit(queues.rewards, queues.acceptance, names=log.arms)
     jobs = [replay_job(problem, rule, queues.steps) for rule in named.values()]
     require_room(list(jobs), runs, workers, target)
 
