@@ -13,6 +13,10 @@ from .environments import to_gymnasium as to_gymnasium
 from .live.agent import Agent as Agent
 from .live.durable import DurableAgent as DurableAgent
 from .live.tabular import TabularAgent as TabularAgent
+from .logs.evaluation import evaluate as evaluate
+from .logs.log import Log as Log
+from .logs.reading import read_log as read_log
+from .logs.replay import replay as replay
 from .primitives.elementary import exp as exp
 from .primitives.elementary import log as log
 from .primitives.numbers import any_lane as any_lane
@@ -29,6 +33,7 @@ from .problems.classics import three_by_three_maze as three_by_three_maze
 from .problems.classics import windy_grid as windy_grid
 from .problems.conversion import ConversionBandit as ConversionBandit
 from .problems.drifting import DriftingBandit as DriftingBandit
+from .problems.empirical import EmpiricalBandit as EmpiricalBandit
 from .problems.gaussian import GaussianBandit as GaussianBandit
 from .problems.log_normal import LogNormalBandit as LogNormalBandit
 from .problems.maze import Maze as Maze

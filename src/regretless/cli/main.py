@@ -12,6 +12,7 @@ import typer
 import regretless
 from regretless.base.errors import InputError
 from regretless.cli.solve import solve
+from regretless.cli.evaluate import evaluate
 
 if TYPE_CHECKING:
     from regretless.cli.experiment import Experiment
@@ -118,6 +119,9 @@ def compare(
 
 
 app.command()(solve)
+
+
+app.command()(evaluate)
 
 
 @app.command("list")
