@@ -18,7 +18,7 @@ TYPICAL = {
     "BernoulliBandit": {"means": [0.2, 0.8, 0.5]},
     "ConversionBandit": {"rates": [0.3, 0.1, 0.5], "values": [10, 40, 5], "sigma": [0.5, 1, 0]},
     "DriftingBandit": {"problem": rl.GaussianBandit(arms=3), "sd": [0.1, 0.2, 3], "within": (-1, 1)},
-    # EmpiricalBandit's settings go here.
+    "EmpiricalBandit": {"rewards": [[0, 0, 3], [1], [-1, 2.5]], "weights": [[1, 2, 1], [1], [3, 1]]},
     "GaussianBandit": {"means": [0, 1, -1], "sd": [1, 2, 0]},
     "LogNormalBandit": {"means": [1, 3, 2], "sigma": [1, 0.5, 0.1]},
     "PoissonBandit": {"means": [0.5, 19, 25]},

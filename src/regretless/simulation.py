@@ -65,16 +65,7 @@ def simulate(
     problem = as_problem(problem)
     jobs = {label: job_for(problem, rule, steps, episodes) for label, rule in labelled(rules).items()}
     runs = checks.whole("runs", runs)
-    workers = None if workers is None else checks.whole("workers", workers, high=MOST_WORKERS)
-    crew = Crew(workers, None if executor is None else checked_executor(executor))
-    if target is not None:
-        checks.choice("target", target, WIDTHS)
-    if checks.choice("device", device, ["cpu", "cuda"]) == "cuda":
-        if target is not None:
-            raise InputError(f'target={target!r} is a way to run on a CPU; drop target, or device="cuda"')
-        target = "cuda"
-    if progress is not None:
-        checks.flag("progress", progress)
+    crew, target = checked_options(workers, progress, target, device, executor)
     first = next(iter(jobs.values()))
     ranked_by = result_type(first).ranked_by if rank_by is None else rank_by
     checks.choice("rank_by", ranked_by, total_names(first))
@@ -84,12 +75,32 @@ def simulate(
     def simulated(runs: int) -> Result:
         result = run_jobs(jobs, runs, seed, crew, progress, target)
         # An executor may be closed by the time that the result wants fresh runs.
-        result.ranked_by, result.crew = ranked_by, Crew(None if executor else workers)
+        result.ranked_by, result.crew = ranked_by, Crew(None if executor else crew.workers)
         return result
 
     if precision is None:
         return simulated(runs)
     return to_precision(simulated, checks.real("precision", precision, 0, above=True), runs, most_runs)
+
+
+def checked_options(
+    workers: int | None,
+    progress: bool | None,
+    target: Target | None,
+    device: str = "cpu",
+    executor: Any = None,
+) -> tuple[Crew, Target | None]:
+    """Check the arguments that say how to run, and return who does it, on which target."""
+    workers = None if workers is None else checks.whole("workers", workers, high=MOST_WORKERS)
+    if progress is not None:
+        checks.flag("progress", progress)
+    if target is not None:
+        checks.choice("target", target, WIDTHS)
+    if checks.choice("device", device, ["cpu", "cuda"]) == "cuda":
+        if target is not None:
+            raise InputError(f'target={target!r} is a way to run on a CPU; drop target, or device="cuda"')
+        target = "cuda"
+    return Crew(workers, None if executor is None else checked_executor(executor)), target
 
 
 def to_precision(simulated: Callable[[int], Result], precision: float, runs: int, most_runs: int) -> Result:

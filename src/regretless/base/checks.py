@@ -23,6 +23,11 @@ def shown(value: object) -> str:
     return reprlib.repr(value.item() if isinstance(value, np.generic) else value)
 
 
+def counted(count: int, noun: str) -> str:
+    """Spell a count of things."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def is_number(value: object) -> bool:
     """Tell whether a value is a real number of Python's or NumPy's, and not a boolean."""
     return isinstance(value, numbers.Real) and not isinstance(value, bool)

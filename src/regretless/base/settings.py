@@ -6,7 +6,6 @@ Lowering gives every value of a field one form, so that 0, 0.5 and a schedule sh
 from __future__ import annotations
 
 import dataclasses
-import functools
 import typing
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeAlias

@@ -45,7 +45,7 @@ def listed() -> dict[str, Callable[..., Any]]:
 def look_up(name: Any) -> Callable[..., Any]:
     """Return what a name stands for, importing nothing else."""
     if name in PROBLEM_MAKERS:
-        return gymnasium_make if name == "gymnasium.make" else operator.attrgetter(name)(regretless)  # type: ignore[no-any-return]
+        return gymnasium_make if name == "gymnasium.make" else operator.attrgetter(name)(regretless)
     if name in regretless.__all__ and is_listed(found := getattr(regretless, name)):  # type: ignore[attr-defined]
         return found  # type: ignore[no-any-return]
     raise InputError(f"there is no rule, problem or schedule called {name!r}; {suggestion(name, listed())}")

@@ -11,8 +11,8 @@ import typer
 
 import regretless
 from regretless.base.errors import InputError
-from regretless.cli.solve import solve
 from regretless.cli.evaluate import evaluate
+from regretless.cli.solve import solve
 
 if TYPE_CHECKING:
     from regretless.cli.experiment import Experiment

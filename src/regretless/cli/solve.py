@@ -112,13 +112,12 @@ def table_of(solution: Solution) -> str:
 
 def save_picture(solution: Solution, file: Path) -> None:
     """Write the plot or the animation, leaving an earlier file whole if that fails."""
-    from regretless.cli.experiment import save_plot
-    from regretless.results.files import write_all
+    from regretless.results import files, report
 
     def write(draft: Path) -> None:
         if draft.suffix.lower() == ".gif":
             solution.animate().save(draft)
         else:
-            save_plot(solution, {}, draft)  # type: ignore[arg-type]
+            draft.write_bytes(report.picture(solution, draft.name))  # type: ignore[arg-type]
 
-    write_all(file.parent, {file.name: write})
+    files.write_all(file.parent, {file.name: write})

@@ -9,7 +9,8 @@ from math import lcm
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from regretless.primitives import Number, Stream, Table, any_lane, where
+from regretless.primitives import Number, Stream, Table
+from regretless.primitives.samplers import bisect
 
 MOST_TICKETS = 2**18
 """With more, the tickets would fall out of the cache, and a search is as quick."""
@@ -57,12 +58,7 @@ class Lottery:
             return row
         if self.tickets > 1:
             return row * self.tickets + rng.integer(self.tickets)
-        uniform, low, high = rng.uniform(), self.offsets[row], self.offsets[row + 1] - 1
-        while any_lane(low < high):
-            middle = (low + high) >> 1
-            beyond = (low < high) & (uniform >= self.cumulative[middle])
-            low, high = where(beyond, middle + 1, low), where(beyond, high, middle)
-        return low
+        return bisect(self.cumulative, rng.uniform(), self.offsets[row], self.offsets[row + 1] - 1)
 
 
 def common_denominator(chances: NDArray[np.float64], most: int) -> int:

@@ -13,11 +13,11 @@ import numpy as np
 from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seed, integer_seed
-from regretless.engine.blocks import WIDTHS, Recording, Target
-from regretless.engine.planning import Plan, plan, require_room
+from regretless.engine.blocks import Recording, Target
+from regretless.engine.planning import Plan, plan_all, require_room
 from regretless.engine.replay_game import ReplayJob
 from regretless.engine.sheets import Tally, round_up
-from regretless.engine.threads import run_plans, usable_cores
+from regretless.engine.threads import Crew, run_plans
 from regretless.logs.log import Floats, Log
 from regretless.logs.overlap import probabilities, require_every_arm
 from regretless.logs.reading import as_log
@@ -25,13 +25,13 @@ from regretless.pairing import Rules, labelled, require_instance, require_reward
 from regretless.primitives.tables import GROUP
 from regretless.problems.empirical import EmpiricalBandit
 from regretless.progress import progress_bar
-from regretless.results.base import Entry
+from regretless.results.answer import Entry
 from regretless.results.replay import Bootstrapped, ReplayResult
 from regretless.rules.base import BanditRule
+from regretless.simulation import checked_options
 
 FEWEST_STEPS = 30
 MOST_RUNS = 10**7
-MOST_WORKERS = 1024
 PASSES = 8
 """The runs are shared among this many draws of the accepted rows, so that few rows go unused."""
 RESAMPLES = 40
@@ -77,21 +77,17 @@ def replay(
     log, named = as_log(log), labelled(rules)
     queues = Queues.of(log, probabilities(log, assume_uniform), steps)
     runs = checks.whole("runs", runs, high=MOST_RUNS)
-    workers = usable_cores() if workers is None else checks.whole("workers", workers, high=MOST_WORKERS)
-    if target is not None:
-        checks.choice("target", target, WIDTHS)
-    if progress is not None:
-        checks.flag("progress", progress)
+    crew, target = checked_options(workers, progress, target)
     seed = integer_seed(rng)
     problem = EmpiricalBandit(queues.rewards, queues.acceptance, names=log.arms)
     jobs = [replay_job(problem, rule, queues.steps) for rule in named.values()]
-    require_room(list(jobs), runs, workers, target)
+    require_room(list(jobs), runs, crew.size(), target)
 
     share, resample_runs = round_up(-(-runs // PASSES), GROUP), int(np.ceil(runs * RESAMPLE_SHARE))
     total = (runs + RESAMPLES * resample_runs) * queues.steps * len(jobs)
-    plans = [plan(job, runs, target) for job in jobs]
+    plans = plan_all(jobs, runs, target)
     with progress_bar(total, ReplayResult.unit, progress) as report:
-        player = Player(plans, np.random.default_rng(seed), workers, report)
+        player = Player(plans, np.random.default_rng(seed), crew, report)
         passes = (player.play(queues, min(share, runs - done)) for done in range(0, runs, share))
         recordings = reduce(absorbed, passes)
         resamples = (player.play(queues.resampled(player.rng), resample_runs) for _ in range(RESAMPLES))
@@ -172,7 +168,7 @@ class Player:
 
     plans: list[Plan]
     rng: np.random.Generator
-    workers: int
+    crew: Crew
     report: Callable[[int], None]
     done: int = 0
 
@@ -183,7 +179,7 @@ class Player:
             dataclasses.replace(each, job=dataclasses.replace(each.job, problem=problem))
             for each in self.plans
         ]
-        recordings = run_plans(plans, runs, seed, self.workers, lambda done: self.report(self.done + done))
+        recordings = run_plans(plans, runs, seed, self.crew, lambda done: self.report(self.done + done))
         self.done += runs * queues.steps * len(plans)
         return recordings
 

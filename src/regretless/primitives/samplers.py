@@ -10,6 +10,7 @@ from regretless.primitives.numbers import Number, any_lane, single, sqrt, where
 
 if TYPE_CHECKING:
     from regretless.primitives.streams import Stream
+    from regretless.primitives.tables import Table
 
 NEVER_REJECTED = 1e30
 
@@ -17,6 +18,15 @@ NEVER_REJECTED = 1e30
 def single_uniform(rng: Stream) -> Number:
     """Draw from (0, 1]. Small values keep all their bits, which is what reaches the tails."""
     return (single(rng.next_word()) + single(0.5)) * single(2.0**-32)
+
+
+def bisect(cumulative: Table, uniform: Number, first: Number, last: Number) -> Number:
+    """Return the first of these cells whose cumulative chance is above a uniform draw, or else the last."""
+    while any_lane(first < last):
+        middle = (first + last) >> 1
+        beyond = (first < last) & (uniform >= cumulative[middle])
+        first, last = where(beyond, middle + 1, first), where(beyond, last, middle)
+    return first
 
 
 def normal_pair(rng: Stream) -> tuple[Number, Number]:

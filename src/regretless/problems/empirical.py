@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.base.settings import Kind, spelled
-from regretless.primitives import Number, Stream, Table, any_lane, where
+from regretless.primitives import Number, Stream, Table
+from regretless.primitives.samplers import bisect
 from regretless.problems.bandit import Bandit
 
 
@@ -125,14 +126,12 @@ class EmpiricalBandit(Bandit):
     def reward_range(self) -> tuple[float, float]:
         return float(self.rewards.values.min()), float(self.rewards.values.max())
 
+    @property
+    def mean_range(self) -> None:
+        return None
+
     def reward(self, mean: Number, arm: Number, rng: Stream) -> Number:
         first, last = self.starts[arm], self.starts[arm + 1] - 1
         if len(self.ladder) == 0:
             return self.rewards[first + rng.integer(last - first + 1)]
-        # Bisect the arm's cumulative shares of weight.
-        uniform = rng.uniform()
-        while any_lane(first < last):
-            middle = (first + last) >> 1
-            beyond = self.ladder[middle] < uniform
-            first, last = where(beyond, middle + 1, first), where(beyond, last, middle)
-        return self.rewards[first]
+        return self.rewards[bisect(self.ladder, rng.uniform(), first, last)]

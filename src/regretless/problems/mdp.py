@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
+from regretless.base.checks import counted
 from regretless.problems import outcomes, toy_text
 
 ARRAYS = ("offsets", "next_state", "probability", "reward", "terminated", "reward_sd", "start", "legal")
@@ -143,8 +144,3 @@ class MDP:
     def __repr__(self) -> str:
         limit = f", time limit {self.time_limit:,}" if self.time_limit else ""
         return f"{self.name} ({counted(self.states, 'state')}, {counted(self.actions, 'action')}{limit})"
-
-
-def counted(count: int, noun: str) -> str:
-    """Spell a count of things."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
+from regretless.base.checks import counted
 from regretless.base.errors import InputError
 from regretless.engine.blocks import Target
 from regretless.engine.curves import curve_names, point_ends
 from regretless.results import study
 from regretless.results.answer import Answer
-from regretless.results.wording import counted, listed, with_error
+from regretless.results.wording import listed, with_error
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from regretless.base.checks import counted
 from regretless.engine.bandit_game import ARM_FACTS
 from regretless.engine.sheets import Tally
+from regretless.results.answer import Entry
 from regretless.results.bandit import BanditResult
-from regretless.results.base import Entry, Result
+from regretless.results.base import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +39,7 @@ class ReplayResult(Result):
 
     unit = "step"
     measures = ("reward",)
+    simulated = False
     other_plots: ClassVar = {}
     axis_labels: ClassVar = {name: BanditResult.axis_labels[name] for name in ("reward", "average_reward")}
 
@@ -57,7 +60,7 @@ class ReplayResult(Result):
         return {**super().frames(), "arms": self.arms()}
 
     def heading(self) -> str:
-        runs = f"{self.runs:,} run{'s' * (self.runs != 1)}"
+        runs = counted(self.runs, "run")
         return f"Replay of {self.rows:,} rows: {runs} of {self.steps:,} accepted steps, rng={self.seed}"
 
     def notes(self) -> list[str]:

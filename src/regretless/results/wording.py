@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from regretless.base.checks import counted
 from regretless.results.ranking import Ranking, Sample
 
 MOST_NAMED = 4
@@ -28,11 +29,6 @@ def with_error(mean: float, error: float) -> str:
 def interval(middle: float, margin: float) -> str:
     """Write an interval by its ends."""
     return f"{rounded(middle - margin, margin)} to {rounded(middle + margin, margin)}"
-
-
-def counted(count: int, noun: str) -> str:
-    """Write a count with its noun."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def listed(labels: Sequence[str]) -> str:
