@@ -96,7 +96,7 @@ FAULTS = [
     (choosing(lambda memory, turn, rng: np.argmax(memory.value)), "not on offer; pick with rl.argmax"),
     (choosing(lambda memory, turn, rng: int(random.random() * 4)), "draws from random or numpy.random"),
     (choosing(lambda memory, turn, rng: np.random.randint(4)), "draws from random or numpy.random"),
-    (choosing(lambda memory, turn, rng: 1 // memory.pulls[0]), "ZeroDivisionError .* guard the divisor"),
+    (choosing(lambda memory, turn, rng: 1 // (turn.step - 1)), "ZeroDivisionError .* guard the divisor"),
     (choosing(counts_in_choose), "changes memory.count in choose.* move that to chose"),
     (choosing(divides_by_rewards_seen), "NaN in memory.score"),
     (variant(learn=learns_on_self), "assigns to self.last"),

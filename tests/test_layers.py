@@ -13,7 +13,18 @@ LAYERS = [
     {"engine"},
     {"exact"},
     {"results", "solving"},
-    {"pairing", "progress", "simulation", "tracing", "sweeps", "conformance", "environments", "live", "logs"},
+    {
+        "pairing",
+        "progress",
+        "simulation",
+        "tracing",
+        "sweeps",
+        "conformance",
+        "contracts",
+        "environments",
+        "live",
+        "logs",
+    },
     {"cli", "__init__", "__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

@@ -162,7 +162,7 @@ def test_an_empirical_bandit_is_a_value_that_lowers_without_copying():
         ([[1, 2]], r"rewards\[0\] must be a list"),
         ([[[1], []]], r"rewards\[1\]"),
         ([[[1, np.nan]]], r"rewards\[0\]\[1\]"),
-        ([[[1, 2]], [[1]]], "a number for each reward"),
+        ([[[1, 2]], [[1]]], "the lengths of rewards"),
         ([[[1, 2]], [[0, 0]]], "above 0"),
     ],
 )

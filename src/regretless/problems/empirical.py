@@ -108,7 +108,7 @@ class EmpiricalBandit(Bandit):
             means = [np.average(r, weights=w) for r, w in zip(rewards.each(), weights.each(), strict=True)]
             ladder = np.concatenate([(sums := each.cumsum()) / sums[-1] for each in weights.each()])
         else:
-            raise InputError("weights must have a number for each reward, and one above 0 for each arm")
+            raise InputError("weights must have the lengths of rewards, and one above 0 for each arm")
         vars(self).update(rewards=rewards, weights=weights, names=names)
         vars(self).update(means=tuple(map(float, means)), starts=rewards.starts, ladder=ladder)
 

@@ -19,7 +19,7 @@ class Floats(tuple[Any, ...]):
     @functools.cached_property
     def table(self) -> Table:
         """The numbers end to end, as compiled code reads them."""
-        return Table.constant(self).flat()
+        return Table.constant(np.ravel(self))
 
 
 class PerArm(Reals):

@@ -90,7 +90,7 @@ class Rewards(Kind):
         return RewardTable(checks.reals(name, value, dimensions=(2,)))
 
     def lowered(self, value: Any) -> CurrentRow:
-        return CurrentRow(Table.constant(value.to_numpy()).flat(), value.shape[1], 0)
+        return CurrentRow(Table.constant(value.to_numpy().reshape(-1)), value.shape[1], 0)
 
 
 def is_frame(value: Any) -> bool:

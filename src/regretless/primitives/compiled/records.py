@@ -196,6 +196,8 @@ def one_lane_type(type_: Type) -> Type:
         return TableType(type_.form._replace(width=1), type_.stride)
     if isinstance(type_, RecordType):
         return RecordType(type_.cls, type_.names, tuple(map(one_lane_type, type_.types)))
+    if isinstance(type_, types.BaseTuple):
+        return types.Tuple(tuple(map(one_lane_type, type_.types)))
     if isinstance(type_, types.Optional):
         return types.Optional(one_lane_type(type_.type))
     return type_
@@ -249,7 +251,7 @@ def _alone(condition: Type, function: Type, *arguments: Type) -> Meaning:
 
 def widest(type_: Type) -> int:
     """Return the largest lane width within a type."""
-    if isinstance(type_, RecordType):
+    if isinstance(type_, RecordType | types.BaseTuple):
         return max(map(widest, type_.types), default=1)
     return type_.form.width if isinstance(type_, TableType) else width_of(type_)
 
