@@ -249,6 +249,8 @@ def mdplib(rule, problem, steps):
     )
     next_states = np.where(problem.terminated, problem.start.argmax(), problem.next_state)
     rows = np.column_stack([states, actions, next_states, problem.probability, problem.reward])
+    unreached = [(state, action, state, 1, 0) for state, action in np.argwhere(~problem.legal)]
+    rows = sorted(map(tuple, [*rows, *unreached]))
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(f"{folder}/model.csv", rows, "%d,%d,%d,%.17g,%.17g", header="sn,a,sn1,prob,reward")
         spaces = list(range(problem.states)), list(range(problem.actions))

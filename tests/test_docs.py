@@ -16,7 +16,7 @@ def code_of(page):
     return "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text(encoding="utf-8")))
 
 
-@pytest.mark.parametrize("page", filter(code_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
 def test_a_pages_code_runs(page, tmp_path):
     assert python(f"{code_of(page)}\nprint('the end')", cwd=tmp_path).endswith("the end")
 

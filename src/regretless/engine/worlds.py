@@ -29,6 +29,8 @@ class ModelWorld:
 
     def begin(self, rng: Stream, first: bool) -> Number:
         """Draw an episode's first state."""
+        if len(self.start_states) == 1:
+            return self.start_states[0]
         return self.start_states[self.starts.draw(0, rng)]
 
     def move(self, state: Number, action: Number, rng: Stream) -> tuple[Number, Number, Number, Number]:

@@ -16,6 +16,8 @@ from regretless.primitives.compiled.structures import TableType
 REGISTER_CELLS = 8
 WIDEST_ROW = 8
 """Rows up to this long are loaded whole and transposed, which beats loading each cell of each lane."""
+WIDEST_ROW_FOR_A_CELL = 4
+"""So are these for a single cell a lane, since the row has often just been scanned."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,8 @@ class Access:
         form = self.table.form
         if self.width == 1 or self.is_one_vector:
             return self.load_run(0, self.width)
-        short_rows = form.dimensions == 2 and form.columns <= WIDEST_ROW and self.table.stride == 1
-        if short_rows and not is_vector(self.parts[1]):
+        in_rows = form.dimensions == 2 and self.table.stride == 1
+        if in_rows and form.columns <= (WIDEST_ROW_FOR_A_CELL if is_vector(self.parts[1]) else WIDEST_ROW):
             return self.load_column()
         return self.code.vector([self.load_run(lane, 1) for lane in range(self.width)])
 
@@ -101,9 +103,8 @@ class Access:
         padded = max(1 << (columns - 1).bit_length(), 2)
         result, *others = transposed(code, [starts.load_run(lane, padded) for lane in range(self.width)])
         for column, cells in enumerate(others[: columns - 1], 1):
-            result = code.builder.select(
-                code.builder.icmp_signed("==", self.parts[1], INT64(column)), cells, result
-            )
+            number = code.broadcast(INT64(column), self.width) if is_vector(self.parts[1]) else INT64(column)
+            result = code.builder.select(code.builder.icmp_signed("==", self.parts[1], number), cells, result)
         return result
 
     def store(self, value: Value) -> None:

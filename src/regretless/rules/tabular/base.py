@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from regretless.base.memory import Declared, Initial, per_action, per_run
 from regretless.base.settings import Fraction, always_spelled
-from regretless.primitives import Memory, Number, Stream, Table, any_lane, where
+from regretless.primitives import Memory, Number, Stream, Table, alone, where
 from regretless.rules.base import Rule
 from regretless.rules.schedules import Probability, StepSize
 from regretless.rules.selection import Ties, epsilon_greedy, highest
@@ -87,12 +87,12 @@ class OnPolicyRule(ActionValueRule):
         return {**super().tables(), "next_action": per_run(dtype=int)}
 
     def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
-        starting = turn.step == 1
-        if any_lane(starting):
-            memory.next_action = where(
-                starting, self.act(memory, turn, rng.only(starting)), memory.next_action
-            )
+        alone(turn.step == 1, self.begin, memory, turn, rng)
         return memory.next_action
+
+    def begin(self, memory: Memory, turn: StateTurn, rng: Stream) -> None:
+        """Settle on an episode's first action."""
+        memory.next_action = self.act(memory, turn, rng)
 
     def look_ahead(self, memory: Memory, step: Transition, rng: Stream) -> Number:
         """Settle on the next action A', and return Q(S', A'), or 0 after termination."""
