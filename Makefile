@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench
+.PHONY: demo test bench gpu gallery
 
 demo: .venv/.demo
 	$(BIN)/regretless run examples/testbed.toml
@@ -14,6 +14,17 @@ test: .venv/.test
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py
+
+gpu: .venv/.test .venv/.gpu
+	$(BIN)/python -c "from regretless.engine.cuda.launch import cupy; cupy()"
+	$(BIN)/pytest tests/test_cuda.py
+	$(BIN)/python benchmarks/gpu.py
+
+gallery: .venv/.demo
+	for picture in $$(grep -o 'pictures/[a-z-]*' docs/gallery.md | cut -d/ -f2); do \
+		$(BIN)/regretless run examples/$${picture%-*}.toml && \
+		cp results/$${picture%-*}/$${picture##*-}.png docs/pictures/$$picture.png || exit; \
+	done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

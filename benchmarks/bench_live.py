@@ -57,12 +57,14 @@ def our_loop(agent, rewards):
     return loop
 
 
-def river_loop(policy, rewards):
+def river_loop(new_policy, rewards):
     def loop():
         arms = list(range(ARMS))
-        for row in rewards:
-            arm = policy.pull(arms)
-            policy.update(arm, row[arm])
+        for start in range(0, len(rewards), 10_000):  # River's EXP3 overflows in a longer life
+            policy = new_policy()
+            for row in rewards[start : start + 10_000]:
+                arm = policy.pull(arms)
+                policy.update(arm, row[arm])
 
     return loop
 
@@ -81,14 +83,13 @@ def memory_rows(steps):
     rewards = (np.random.default_rng(0).random((steps, ARMS)) < MEANS).astype(float).tolist()
     work = steps / 1000
     for name, arguments, pymab_name, keywords, river_policy in CASES:
-        if hasattr(rl, name):
-            agent = rl.Agent(getattr(rl, name)(*arguments), ARMS, rng=0, horizon=HORIZON)
-            policy = getattr(pymab, f"{pymab_name}Policy")(n_arms=ARMS, **keywords)
-            baselines = {"pymab": [(pymab_loop(policy, rewards), work)]}
-            if river_policy:
-                baselines["River"] = [(river_loop(river_policy(), rewards), work)]
-            task = f"select + update, {name}, {ARMS} arms"
-            yield race(task, "k pairs/s", (our_loop(agent, rewards), work), baselines, 2)
+        agent = rl.Agent(getattr(rl, name)(*arguments), ARMS, rng=0, horizon=HORIZON)
+        policy = getattr(pymab, f"{pymab_name}Policy")(n_arms=ARMS, **keywords)
+        baselines = {"pymab": [(pymab_loop(policy, rewards), work)]}
+        if river_policy:
+            baselines["River"] = [(river_loop(river_policy, rewards), work)]
+        task = f"select + update, {name}, {ARMS} arms"
+        yield race(task, "k pairs/s", (our_loop(agent, rewards), work), baselines, 2)
 
 
 def visits(agent, count):

@@ -26,11 +26,13 @@ def counted(experiment):
     return experiment, experiment() / 1e6
 
 
-def ours(cls, problem, runs):
+def ours(cls, problem, runs, device="cpu"):
     rule = cls(initial=rl.Uniform(0, baselines.INITIAL_SPREAD))
 
     def experiment():
-        result = rl.simulate(problem, rule, episodes=EPISODES, runs=runs, rng=0, progress=False)
+        result = rl.simulate(
+            problem, rule, episodes=EPISODES, runs=runs, rng=0, progress=False, device=device
+        )
         return result.summary().length.iloc[0] * EPISODES * runs
 
     return counted(experiment)

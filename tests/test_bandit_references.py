@@ -182,3 +182,8 @@ def test_late_rewards_arrive_when_they_are_due(delay, batch):
     )
     compiled = rl.simulate(problem, rl.EpsilonGreedy(0), steps=20, runs=4, rng=0)
     assert compiled.arms(run=0).estimate[0] == steps.estimate_0.iloc[-1]
+
+
+def test_drawn_means_have_their_centre_and_spread():
+    means = rl.GaussianBandit(arms=3, centre=4, spread=2).draw(rng=np.random.RandomState(0)).means
+    assert means.tolist() == (4 + 2 * np.random.RandomState(0).randn(3)).tolist()

@@ -153,3 +153,55 @@ def test_help_imports_nothing_heavy():
         print({"numba", "pandas", "matplotlib", "numpy"} & set(sys.modules))
     """
     assert python(code).endswith("set()")
+
+
+def test_a_bandit_experiment_with_its_kernels_cached_imports_no_compiler_or_solver(tmp_path):
+    code = f"""
+        import sys
+        from regretless.cli.main import app
+        app(["run", {str(EXAMPLES / "testbed.toml")!r}], standalone_mode=False)
+        print({{"numba", "scipy", "gymnasium", "matplotlib.pyplot"}} & set(sys.modules))
+    """
+    python(code, cwd=tmp_path)
+    assert python(code, cwd=tmp_path).endswith("set()")
+
+
+def test_the_examples_can_be_copied_out_and_an_edited_one_is_spared(tmp_path):
+    (tmp_path / "examples").mkdir()
+    (tmp_path / "examples" / "cliff.toml").write_text("mine")
+    assert command("examples", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "examples" / "cliff.toml").read_text() == "mine"
+    assert (tmp_path / "examples" / "testbed.toml").read_bytes() == (EXAMPLES / "testbed.toml").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ('"cliff"', rl.cliff()),
+        ("\"Maze.read('maze.txt', slip=0.2)\"", rl.Maze("S.G", slip=0.2)),
+        ('{type = "Maze", text = "S.G", step_reward = -1}', rl.Maze("S.G", step_reward=-1)),
+        ('"Maze.generate(3, 4, rng=1)"', rl.Maze.generate(3, 4, rng=1)),
+        (
+            '{type = "MDP.from_table", table = [[0, 0, 0, 1, 2, true]]}',
+            rl.MDP.from_table([(0, 0, 0, 1, 2, True)]),
+        ),
+        (
+            "\"MDP.from_gymnasium('FrozenLake-v1', map_name='8x8')\"",
+            rl.MDP.from_gymnasium("FrozenLake-v1", map_name="8x8"),
+        ),
+    ],
+    ids=range(6),
+)
+def test_a_file_can_name_any_problem_with_states(written, expected, tmp_path):
+    (tmp_path / "maze.txt").write_text("S.G")
+    (tmp_path / "e.toml").write_text(f'problem = {written}\nrules = "Sarsa"')
+    assert read_experiment(tmp_path / "e.toml").problem == expected
+
+
+def test_flags_can_step_an_environment_and_refuse_a_misspelt_setting(tmp_path):
+    flags = ["compare", "Sarsa", "--episodes", 5, "--runs", 3, "--problem"]
+    assert (
+        "Blackjack-v1 (704 states" in command(*flags, "gymnasium.make('Blackjack-v1')", cwd=tmp_path).stdout
+    )
+    refused = command(*flags, "Maze.generate(3, 3, slipp=0.1)", cwd=tmp_path)
+    assert (refused.returncode, "did you mean 'slip'" in refused.stderr) == (2, True)

@@ -1,6 +1,5 @@
 """Each rule's results, against published figures, another library, or NumPy code from its paper."""
 
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -156,23 +155,27 @@ def test_gaussian_thompson_is_not_stuck_by_a_run_of_zeros(means):
     assert result.summary("stuck").stuck.iloc[0] < 0.002
 
 
-@dataclass(frozen=True)
-class RaisedTestbed(rl.GaussianBandit):
-    level: float = 0.0
-
-    def draw_mean(self, rng):
-        return self.level + rng.normal()
-
-
 def test_the_gradient_rules_best_point_in_figure_2_6():
     summary = rl.simulate(
-        RaisedTestbed(10), rl.GradientBandit(0.25), steps=1000, runs=20_000, rng=0
+        rl.GaussianBandit(10), rl.GradientBandit(0.25), steps=1000, runs=20_000, rng=0
     ).summary()
     assert_near(summary.reward.iloc[0], summary.reward_se.iloc[0], 1.419, 0.01)
 
 
-def test_the_baseline_matters_as_in_figure_2_5():
-    rules = [rl.GradientBandit(step, baseline) for baseline in (True, False) for step in (0.1, 0.4)]
-    curves = rl.simulate(RaisedTestbed(10, level=4), rules, steps=1000, runs=4000, rng=0).curves()
-    # The ends of the book's four curves, read off to about five points.
-    np.testing.assert_allclose(curves.query("step == 1000").optimal, [0.85, 0.7, 0.5, 0.27], atol=0.05)
+@pytest.mark.parametrize("baseline", [True, False])
+def test_the_baseline_of_figure_2_5_against_numpy(baseline):
+    rng, runs, every_run = np.random.default_rng(0), 2000, np.arange(2000)
+    means, preference, total = 4 + rng.normal(size=(runs, 10)), np.zeros((runs, 10)), np.zeros(runs)
+    optimal = np.zeros(runs)
+    for t in range(300):
+        chances = np.exp(preference - preference.max(axis=1, keepdims=True))
+        chances /= chances.sum(axis=1, keepdims=True)
+        arm = (preference + rng.gumbel(size=(runs, 10))).argmax(axis=1)
+        reward = means[every_run, arm] + rng.normal(size=runs)
+        advantage = reward - baseline * (total / t if t else reward)
+        preference += 0.4 * advantage[:, None] * (np.eye(10)[arm] - chances)
+        total += reward
+        optimal += (arm == means.argmax(axis=1)) / 300
+    rule = rl.GradientBandit(0.4, baseline)
+    ours = rl.simulate(rl.GaussianBandit(10, centre=4), rule, steps=300, runs=20_000, rng=0).summary().iloc[0]
+    assert_near(ours.optimal, ours.optimal_se, optimal.mean(), optimal.std() / np.sqrt(runs))

@@ -20,7 +20,6 @@ from regretless.problems.toy_text import can_read
 from regretless.rules.base import BanditRule, Rule
 from regretless.rules.tabular.base import TabularRule
 from regretless.rules.tabular.prediction import PredictionRule
-from regretless.solving import checked_policy
 
 Rules: TypeAlias = Rule | Iterable[Rule] | Mapping[str, Rule]
 
@@ -105,6 +104,8 @@ def episode_job(
 def require_policy_fits(rule: TabularRule, legal: Any) -> None:
     """Check the policy that a prediction rule is to follow."""
     if isinstance(rule, PredictionRule) and rule.policy is not None:
+        from regretless.solving import checked_policy
+
         checked_policy(legal, rule.policy)
 
 

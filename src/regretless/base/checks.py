@@ -115,3 +115,15 @@ def distinct_names(name: str, values: Any) -> tuple[str, ...]:
         if count > 1:
             raise InputError(f"{name} has {shown(value)} {count} times; make them distinct")
     return tuple(map(str, found))
+
+
+def require_memory(cells: int, what: str, remedy: str) -> None:
+    """Refuse, before they are allocated, more 8-byte cells than this machine has room for."""
+    if (needed := 8 * cells) > 2**28:
+        import psutil
+
+        if needed > (free := psutil.virtual_memory().available):
+            raise InputError(
+                f"{what} need about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory is free; "
+                f"{remedy}"
+            )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regretless.base.checks import require_memory
 from regretless.base.memory import Declared, Filling
 from regretless.primitives import Memory, Stream, Table
 from regretless.primitives.records import for_each
@@ -38,6 +39,7 @@ class Storage:
         cls, declared: dict[str, Declared], width: int, *, checked: bool = True, **sizes: int
     ) -> Storage:
         """Make the declared tables for `width` runs."""
+        require_memory(cells_of(declared, **sizes) * width, "the tables", "use a smaller problem or settings")
         tables = {
             name: Table.zeros(
                 table.shape(name, **sizes),

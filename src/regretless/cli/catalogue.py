@@ -55,12 +55,12 @@ def build(name: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> A
     """Call an entry of the catalogue."""
     maker = look_up(name)
     signature = inspect.signature(maker)
-    open_ended = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+    known = set(signature.parameters)
+    if name.startswith("Maze."):  # they pass their other settings on
+        known = known - {"settings"} | set(inspect.signature(regretless.Maze).parameters) - {"text"}
     for keyword in keywords:
-        if keyword not in signature.parameters and not open_ended:
-            raise InputError(
-                f"{name} has no setting {keyword!r}; {suggestion(keyword, signature.parameters)}"
-            )
+        if keyword not in known and "gymnasium" not in name:  # Gymnasium checks its own
+            raise InputError(f"{name} has no setting {keyword!r}; {suggestion(keyword, sorted(known))}")
     try:
         signature.bind(*arguments, **keywords)
     except TypeError as error:

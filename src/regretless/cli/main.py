@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import shutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -130,6 +131,19 @@ def list_catalogue() -> None:
     from regretless.cli.catalogue import listing
 
     print("\n".join(listing()), end="")
+
+
+@app.command()
+def examples(folder: Annotated[Path, typer.Argument(help="Where to put them.")] = Path("examples")) -> None:
+    """Copy the example files into a folder, leaving alone any that are there."""
+    package = Path(regretless.__file__).parent
+    # A wheel holds them in the package, and a checkout beside src.
+    source = package / "examples" if (package / "examples").is_dir() else package.parents[1] / "examples"
+    folder.mkdir(parents=True, exist_ok=True)
+    for example in sorted(source.glob("*.*")):
+        if not (folder / example.name).exists():
+            shutil.copyfile(example, folder / example.name)
+        print(folder / example.name)
 
 
 def given(**flags: Any) -> dict[str, Any]:

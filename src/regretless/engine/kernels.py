@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import gc
 import hashlib
 import os
 import pickle
@@ -112,6 +113,8 @@ def compile_and_cache(function: Any, form: Form, key: str, on_gpu: bool) -> byte
     from regretless.primitives import compiled
 
     statistics["compiled"] += 1
+    collecting = gc.isenabled()
+    gc.disable()  # Numba makes so many objects that collecting them takes a fifth of the time
     try:
         if on_gpu:
             found, needed = compiled.compile_for_cuda(function, form)
@@ -119,6 +122,9 @@ def compile_and_cache(function: Any, form: Form, key: str, on_gpu: bool) -> byte
             found, needed = compiled.compile_for_cpu(function, form, target_machine())
     except compiled.UnsupportedError as error:
         found, needed = f"!{error}".encode(), []
+    finally:
+        if collecting:
+            gc.enable()
     if C_LIBRARY.issuperset(needed):
         write_cached(key, found)
     return found

@@ -8,7 +8,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from regretless.base.errors import CompileError, InputError
+from regretless.base.checks import counted, require_memory
+from regretless.base.errors import CompileError
 from regretless.engine.blocks import WIDTHS, Block, Job, Recording, Span, Target, record, run_block
 from regretless.engine.curves import MOST_POINTS, curve_names
 from regretless.engine.pulse import Pulse
@@ -107,8 +108,8 @@ def form_of(job: Job) -> Hashable:
 
 def spans(job: Job, target: Target, runs: int, jobs_in_call: int) -> Iterator[Span]:
     """Cut the runs into blocks. Their sizes, and so the order of all sums, depend on this job alone."""
-    # More blocks share out more evenly, and each costs as much as about 2^17 steps to set up.
-    blocks = 2 ** round(math.log2(max(runs * job.work() / 2**18, 1)) / 2)
+    # More blocks share out more evenly, and each costs as much as about 2^18 steps to set up.
+    blocks = 2 ** round(math.log2(max(runs * job.work() / 2**20, 1)) / 2)
     unit = 1 if preferred_target(job, runs) == "scalar" else GROUP
     size = round_up(-(-runs // blocks), unit)
     if target == "cuda":
@@ -130,12 +131,6 @@ def require_room(jobs: list[Job], runs: int, workers: int, target: Any) -> None:
         on_lanes = (target or preferred_target(job, runs)) in ("lanes", "cuda")
         return job.cells() * (GROUP if on_lanes else 1) + rows(job) * 16
 
-    needed = 8 * (min(workers, runs * len(jobs)) * max(map(working_cells, jobs)) + 3 * sum(map(rows, jobs)))
-    if needed > 2**28:
-        import psutil
-
-        if needed > (available := psutil.virtual_memory().available):
-            raise InputError(
-                f"{len(jobs)} rule(s) on {jobs[0].problem} need about {needed / 1e9:,.1f} GB, and "
-                f"{available / 1e9:,.1f} GB of memory is free; use a smaller problem, or fewer rules"
-            )
+    cells = min(workers, runs * len(jobs)) * max(map(working_cells, jobs)) + 3 * sum(map(rows, jobs))
+    what = f"the tables of {counted(len(jobs), 'rule')} on {jobs[0].problem}"
+    require_memory(cells, what, "use a smaller problem, smaller settings or fewer rules")

@@ -6,6 +6,8 @@ from regretless.base import checks
 from regretless.problems.maze import Maze
 from regretless.problems.mdp import MDP
 
+MOST_ROWS = 10**6
+
 THREE_BY_THREE = """
 +--+--+--+
 |S       |
@@ -89,7 +91,7 @@ def random_walk(states: int = 5, *, left_reward: float = 0.0, time_limit: int | 
 
     There is one action. Example 6.2; with 19 states and a `left_reward` of -1, example 7.1.
     """
-    states = checks.whole("states", states)
+    states = checks.whole("states", states, high=MOST_ROWS)
     ends = {-1: checks.real("left_reward", left_reward), states: 1.0}
     rows = [
         (state, 0, state if beside in ends else beside, 0.5, ends.get(beside, 0.0), beside in ends)
@@ -105,5 +107,8 @@ def maximisation_bias(actions: int = 10) -> MDP:
     A is state 0 and B is state 1, with `actions` actions. In A, 0 is left and 1 is right. Example 6.7.
     """
     from_a = [(0, 0, 1, 1.0, 0.0, False, 0.0), (0, 1, 0, 1.0, 0.0, True, 0.0)]
-    from_b = [(1, action, 1, 1.0, -0.1, True, 1.0) for action in range(checks.whole("actions", actions))]
+    from_b = [
+        (1, action, 1, 1.0, -0.1, True, 1.0)
+        for action in range(checks.whole("actions", actions, high=MOST_ROWS))
+    ]
     return MDP.from_table(from_a + from_b, name="maximisation bias")

@@ -1,12 +1,13 @@
 """Arms with normally distributed rewards."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
+from regretless.base.settings import NonNegative
 from regretless.primitives import Number, Stream
 from regretless.problems.bandit import Bandit, of_arm
 from regretless.problems.lists import PerArm
@@ -16,9 +17,10 @@ from regretless.problems.lists import PerArm
 class GaussianBandit(Bandit):
     """Each arm pays its mean plus normal noise. `GaussianBandit(arms=10)` is the 10-armed testbed.
 
-    arms: how many there are, if each run is to draw their means from N(0, 1).
+    arms: how many there are, if each run is to draw their means from N(centre, spread²).
     means: the same true means for every run.
     sd: the standard deviation of rewards, one for all arms or one for each.
+    centre, spread: the mean and standard deviation of the means that are drawn.
     names: what results call the arms.
 
     >>> GaussianBandit(means=[1, 2], sd=0).draw().pull(1)
@@ -28,9 +30,11 @@ class GaussianBandit(Bandit):
     """
 
     sd: Annotated[float | Sequence[float], PerArm(0, or_one=True)] = 1.0
+    centre: float = field(default=0.0, kw_only=True)
+    spread: NonNegative = field(default=1.0, kw_only=True)
 
     def draw_mean(self, rng: Stream) -> Number:
-        return rng.normal()
+        return self.centre + self.spread * rng.normal()
 
     def reward(self, mean: Number, arm: Number, rng: Stream) -> Number:
         return mean + of_arm(self.sd, arm) * rng.normal()

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regretless.exact.model import Model
-from regretless.exact.routes import likeliest_moves
 from regretless.problems.mdp import MDP
 
 MOST_SHOWN = 24
@@ -41,6 +39,9 @@ def greedy_path(problem: MDP, policy: NDArray[Any], by_step: Iterable[NDArray[An
     policy: an action for each state, or a table of probabilities, whose likeliest actions are taken.
     by_step: the actions for each step, where a horizon changes them.
     """
+    from regretless.exact.model import Model
+    from regretless.exact.routes import likeliest_moves
+
     model, policy = Model.of(problem), np.maximum(policy, 0) if policy.ndim == 1 else policy.argmax(axis=1)
     toward, node = likeliest_moves(model, policy), model.onward.indices
     path = Path([int(problem.start.argmax())])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regretless.base.memory import Declared
+from regretless.base.memory import Declared, per_run
 from regretless.base.settings import NonNegative
 from regretless.primitives import Memory, Number, log, sqrt
 from regretless.rules.base import update_average
@@ -41,13 +41,14 @@ class UCB(IndexRule):
     ties: Ties = "random"
 
     def tables(self) -> dict[str, Declared]:
-        return {**super().tables(), **bound_tables()}
+        return {**super().tables(), **bound_tables(), "root_log": per_run()}
 
     def score(self, memory: Memory, turn: Turn) -> None:
         c = seen_range(memory) * sqrt(0.5) if self.c is None else self.c
-        score_bounds(memory, c * sqrt(log(turn.step)))
+        score_bounds(memory, c * memory.root_log)
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
+        memory.root_log = sqrt(log(turn.step + 1))  # for the next step, which need not then wait for it
         memory.width[arm] = 1 / sqrt(memory.pulls[arm])
 
     def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
