@@ -121,3 +121,21 @@ def made_by_exec(choice):
 def test_a_rule_made_again_under_exec_runs_its_new_code():
     for arm in (0, 1):
         assert rl.simulate(TESTBED, made_by_exec(arm), steps=5, runs=1).arms().pulls[arm] == 5
+
+
+@dataclass(frozen=True)
+class Annotated(Textbook):
+    notes: dict
+    shaping: object = abs
+
+
+class Shaped(Annotated):
+    def learn(self, memory, arm, reward):
+        memory.value[arm] = self.shaping(reward)
+
+
+def test_a_setting_that_cannot_be_compiled_matters_only_if_it_is_used():
+    assert list(rl.simulate(TESTBED, Annotated(0.1, {"by": "me"}), steps=5).targets.values()) == ["lanes"]
+    assert rl.trace(TESTBED, Shaped(1, {}), steps=9).filter(like="estimate").min(axis=None) >= 0
+    with pytest.raises(rl.CompileError, match=r'Shaped\.learn.*target="python"'):
+        rl.simulate(TESTBED, Shaped(0.1, {}), steps=5)

@@ -1,6 +1,5 @@
 """Each rule's results, against published figures, another library, or NumPy code from its paper."""
 
-
 import numpy as np
 import pytest
 from scipy import special, stats

@@ -34,7 +34,7 @@ class Kind:
             array = np.asarray(value)
             if array.dtype.kind in "biuf" and array.ndim in (1, 2):
                 return Table.constant(array, float if array.dtype.kind == "f" else np.int64)
-        return value if isinstance(value, bool | int | float | str | np.number | np.bool_) else None
+        return value
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import dataclasses
+import gc
 import shutil
 import sys
 from pathlib import Path
@@ -177,6 +179,9 @@ def carry_out(experiment: Experiment, folder: Path, flags: dict[str, Any]) -> No
 def main() -> None:
     """Run the command, reporting bad input in one line."""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # Imports and the compiler make millions of objects. Collecting them, also at exit, would add a quarter.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="regretless")
     except (InputError, OSError, MemoryError) as error:

@@ -55,7 +55,7 @@ class Job(ABC):
     def work(self) -> float:
         """Guess the cost of one run, in steps of a 10-armed bandit."""
 
-    def notes(self) -> int:
+    def values_a_run(self) -> int:
         """Count the values of each quantity that a run notes."""
         return self.length
 
@@ -115,7 +115,7 @@ class Block:
             span.first_run,
             span.runs,
             width,
-            Curves.allocate(job.quantities, job.notes(), job.stretch(), span.runs, width, sheets),
+            Curves.allocate(job.quantities, job.values_a_run(), job.stretch(), span.runs, width, sheets),
             sheets.allocate(len(job.quantities) + len(job.outcomes), span.runs, width, span.kept_totals),
             sheets.allocate(job.table_rows(), span.runs, width, span.kept_tables),
             pulse,

@@ -192,12 +192,12 @@ class EpisodeJob(Job):
     def playing(self) -> contextlib.AbstractContextManager[None]:
         return super().playing() if isinstance(self.problem, MDP) else stepping()
 
-    def notes(self) -> int:
+    def values_a_run(self) -> int:
         # Lanes are at different episodes, so the game adds up each point itself.
         return len(point_ends(self.length))
 
     def stretch(self) -> int:
-        return self.notes()
+        return self.values_a_run()
 
     def table_rows(self) -> int:
         return self.problem.states * (self.problem.actions + 1)

@@ -20,6 +20,8 @@ from regretless.primitives.tables import GROUP
 FEWEST_RUNS_ON_LANES = 4
 MOST_CELLS_ON_LANES = 2**20
 """Cells a run: with more, a thread's tables would pass 256 MB."""
+MOST_STAGED = 2**24
+"""How many learned values of scalar runs may wait for their group to be summed."""
 KEPT_VALUES = 2**22
 """How many totals, and how many learned values, of single runs a call keeps."""
 
@@ -112,6 +114,8 @@ def spans(job: Job, target: Target, runs: int, jobs_in_call: int) -> Iterator[Sp
     blocks = 2 ** round(math.log2(max(runs * job.work() / 2**20, 1)) / 2)
     unit = 1 if preferred_target(job, runs) == "scalar" else GROUP
     size = round_up(-(-runs // blocks), unit)
+    if unit == 1 and GROUP * job.table_rows() > MOST_STAGED:
+        size = min(size, max(MOST_STAGED // job.table_rows(), 1))
     if target == "cuda":
         size = round_up(max(int(WORK_A_LAUNCH / job.work()), FEWEST_RUNS_A_LAUNCH), GROUP)
     rows = (len(job.quantities) + len(job.outcomes), job.table_rows())

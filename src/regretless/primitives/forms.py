@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from regretless.primitives.records import Memory
 from regretless.primitives.tables import Home, Layout, Table
 
 ENTRY = "regretless_kernel"
@@ -60,8 +61,6 @@ def flatten(value: Any, words: list[int]) -> Form:
             value.checked or CHECK_ALL,
             value.home,
         )
-    if value is None:
-        return "none"
     if isinstance(value, bool | np.bool_ | int | np.integer):
         words.append(int(value))
         return "bool" if isinstance(value, bool | np.bool_) else "int"
@@ -73,6 +72,10 @@ def flatten(value: Any, words: list[int]) -> Form:
         return "text"
     if isinstance(value, tuple):
         return RecordForm(tuple, (), tuple([flatten(item, words) for item in value]))
+    if not (isinstance(value, Memory) or hasattr(type(value), "__dataclass_fields__")) or not hasattr(
+        value, "__dict__"
+    ):
+        return "none"  # plain Python can use it, and compiled code can leave it alone
     fields = vars(value)
     return RecordForm(type(value), tuple(fields), tuple([flatten(field, words) for field in fields.values()]))
 

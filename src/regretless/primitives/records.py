@@ -17,8 +17,8 @@ class Memory:
         vars(self).update(tables)
 
     def __getattribute__(self, name: str) -> Any:
-        found = super().__getattribute__(name)
-        return found[()] if isinstance(found, Table) and not found.shape else found
+        found = object.__getattribute__(self, name)
+        return found[()] if type(found) is Table and not found.shape else found
 
     def __setattr__(self, name: str, value: Number) -> None:
         table = vars(self).get(name)
@@ -47,9 +47,8 @@ def with_fields(record: R, fields: dict[str, Any]) -> R:
 
 def at_time(record: R, time: Number) -> R:
     """Copy a record, replacing each attribute that has an `at` method by its value at this time."""
-    return with_fields(
-        record, {name: field.at(time) for name, field in vars(record).items() if hasattr(field, "at")}
-    )
+    fields = {name: field.at(time) for name, field in vars(record).items() if hasattr(field, "at")}
+    return with_fields(record, fields)
 
 
 def for_each(items: tuple[Any, ...], function: Callable[..., None], *arguments: Any) -> None:

@@ -103,6 +103,8 @@ class Table:
         return f"Table({self.to_numpy() if self.width == 1 else self.shape})"
 
     def _position(self, index: Number) -> int:
+        if type(index) is int and len(self.shape) == 1 and 0 <= index < self.shape[0]:
+            return index  # most of what `trace` does
         position = 0
         for part, size in zip(index if isinstance(index, tuple) else (index,), self.shape, strict=True):
             if not 0 <= part < size:

@@ -50,8 +50,9 @@ class Unlinked(CodeLibrary):  # type: ignore[misc]
 
     @functools.cached_property
     def modules(self) -> list[Any]:
-        """Parse the IR."""
-        return [llvm.parse_assembly(str(source)) for source in self.sources]
+        """Parse the IR, and let go of its many Python objects."""
+        sources, self.sources = self.sources, []
+        return [llvm.parse_assembly(str(source)) for source in sources]
 
     def finalize(self) -> None:
         """Leave optimisation to the kernel."""
