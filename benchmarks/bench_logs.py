@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from bench_startup import python
-from harness import Row, race
+from harness import Row, peak_megabytes, race
 
 import regretless as rl
 
@@ -18,9 +17,8 @@ ARMS = 10
 RESAMPLES = 100
 TARGET = np.arange(1, ARMS + 1) / np.arange(1, ARMS + 1).sum()
 PEAK_MEMORY = """
-import resource, sys, regretless as rl
+import sys, regretless as rl
 assert not rl.evaluate(rl.read_log(sys.argv[1]), "uniform").reason.any()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
 """
 
 
@@ -84,7 +82,7 @@ def memory(size, parts=50):
             )
             frame["user"] = f"user-{part}-" + frame.index.astype(str)
             frame.to_csv(path, mode="a", header=part == 0, index=False)
-        peak = float(python("-c", PEAK_MEMORY, path))
+        peak = peak_megabytes(PEAK_MEMORY, path)
     return Row(f"peak memory, `evaluate` on {size:,} rows of CSV", "MB", peak, {"limit": 1000}, 1, True)
 
 

@@ -1,8 +1,7 @@
 """`solve` on a slippery grid, against QuantEcon's modified policy iteration; and its peak memory."""
 
 import numpy as np
-from bench_startup import python
-from harness import Row, best_rates
+from harness import Row, best_rates, peak_megabytes
 from quantecon.markov import DiscreteDP
 from scipy import sparse
 
@@ -10,9 +9,8 @@ import regretless as rl
 
 DISCOUNT, TOLERANCE = 0.99, 1e-8
 PEAK_MEMORY = """
-import resource, sys, regretless as rl
+import regretless as rl
 rl.solve(rl.Maze({}, **{}), {}, tolerance={})
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
 """
 SETTINGS = {"step_reward": -1, "goal_reward": -1, "bump": True, "slip": 0.2}
 
@@ -52,7 +50,7 @@ def speed(size):
 
 def memory(size):
     rows = f"['S' + '.' * {size - 1}, *['.' * {size}] * {size - 2}, '.' * {size - 1} + 'G']"
-    peak = float(python("-c", PEAK_MEMORY.format(rows, SETTINGS, DISCOUNT, TOLERANCE)))
+    peak = peak_megabytes(PEAK_MEMORY.format(rows, SETTINGS, DISCOUNT, TOLERANCE))
     return Row(f"peak memory, `solve` on {size**2:,} states", "MB", peak, {"limit": 1000}, 1, True)
 
 

@@ -1,24 +1,15 @@
 """The command from a cold start, and peak memory on very large jobs."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from harness import ROUNDS, Row, seconds
+from harness import ROUNDS, Row, peak_megabytes, python, seconds
 
 TESTBED = Path(__file__).parent.parent / "examples" / "testbed.toml"
 PEAK_MEMORY = """
-import resource, sys, regretless as rl
+import regretless as rl
 rl.simulate(rl.GaussianBandit(arms=10), rl.EpsilonGreedy(0.1), steps={}, runs={}).curves()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
 """
-
-
-def python(*arguments, **environment):
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | environment, capture_output=True, check=True).stdout
 
 
 def start_times():
@@ -37,5 +28,5 @@ def rows():
     yield Row("`regretless run examples/testbed.toml`, first time", "s", first, baseline, 0.1, True)
     yield Row("the same, second time", "s", second, baseline, 0.5, True)
     for steps, runs in ((1000, 10**7), (10**8, 100)):
-        peak = float(python("-c", PEAK_MEMORY.format(steps, runs)))
+        peak = peak_megabytes(PEAK_MEMORY.format(steps, runs))
         yield Row(f"peak memory, {runs:,} runs of {steps:,} steps", "MB", peak, {"limit": 500}, 1, True)

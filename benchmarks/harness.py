@@ -1,5 +1,8 @@
 """Times contenders in turn, so that a noisy machine slows all of them alike."""
 
+import os
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 
@@ -58,3 +61,19 @@ def race(task, unit, ours, baselines, goal=None):
     """Time our (function, work) against {name: [(function, work), ...]}."""
     rates = best_rates({"": [ours], **baselines})
     return Row(task, unit, rates.pop(""), rates, goal)
+
+
+def python(*arguments, **environment):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, check=True).stdout
+
+
+def peak_megabytes(code, *arguments):
+    """Run code in a grandchild, since a child's peak would start at this process's size."""
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:]], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return (
+        int(python("-c", launcher, "-c", code, *arguments)) * (1 if sys.platform == "darwin" else 1024) / 1e6
+    )

@@ -30,6 +30,15 @@ def test_the_bits_do_not_depend_on_threads_width_or_other_rules(runs, monkeypatc
     assert_same_bits(expected, simulate(runs=runs, target="lanes"))
 
 
+def test_a_few_long_runs_on_narrow_lanes_have_the_same_bits():
+    assert_same_bits(simulate(steps=100_000, runs=7), simulate(steps=100_000, runs=7, target="scalar"))
+    narrow, scalar = (
+        rl.simulate(rl.cliff(), rl.Sarsa(), episodes=2000, runs=7, rng=0, target=target)
+        for target in (None, "scalar")
+    )
+    assert_same_bits(narrow, scalar)
+
+
 def test_a_run_does_not_depend_on_how_many_there_are():
     assert simulate(runs=40).totals().equals(simulate(runs=5000).totals().head(40))
 

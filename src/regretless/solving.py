@@ -134,7 +134,7 @@ def checked_policy(legal: NDArray[np.bool_], policy: Any) -> NDArray[Any]:
     """Check an action for each state, or a table of probabilities. States with no action are ignored."""
     if isinstance(policy, str):
         checks.choice("policy", policy, ["uniform"])
-        return legal / np.maximum(legal.sum(axis=1, keepdims=True), 1)  # type: ignore[no-any-return]
+        return np.asarray(legal / np.maximum(legal.sum(axis=1, keepdims=True), 1))
     table = checks.reals("policy", policy, dimensions=(1, 2))
     if table.ndim == 1:
         return legal_actions(legal, "policy", table)

@@ -17,7 +17,7 @@ from regretless.engine.sheets import round_up
 from regretless.primitives.forms import flatten
 from regretless.primitives.tables import GROUP
 
-FEWEST_RUNS_ON_LANES = 4
+FEWEST_RUNS_ON_LANES, NARROW = 4, 8
 MOST_CELLS_ON_LANES = 2**20
 """Cells a run: with more, a thread's tables would pass 256 MB."""
 MOST_STAGED = 2**24
@@ -55,7 +55,7 @@ def plan(job: Job, runs: int, target: Target | None) -> Plan:
     """Compile a job for the given target, or else for the fastest that can take it."""
     chosen = target or preferred_target(job, runs)
     try:
-        return Plan(job, chosen, recorder(job, chosen))
+        return Plan(job, chosen, recorder(job, runs, chosen))
     except CompileError as error:
         if chosen == "lanes" and target is None:
             return Plan(job, "scalar", plan(job, runs, "scalar").record, str(error))
@@ -65,7 +65,7 @@ def plan(job: Job, runs: int, target: Target | None) -> Plan:
         ) from None
 
 
-def recorder(job: Job, target: Target) -> Callable[[Job, int, Span, Pulse], Recording]:
+def recorder(job: Job, runs: int, target: Target) -> Callable[[Job, int, Span, Pulse], Recording]:
     """Compile a job's kernel, and return the function that runs a block with it."""
     if target == "cuda":
         from regretless.engine.cuda.launch import gpu_recorder
@@ -75,7 +75,8 @@ def recorder(job: Job, target: Target) -> Callable[[Job, int, Span, Pulse], Reco
         return functools.partial(record, run_block, 1)
     from regretless.engine.kernels import kernel_for
 
-    width = WIDTHS[target]
+    # A few long runs repay a kernel of their own, without the idle lanes.
+    width = NARROW if target == "lanes" and runs <= NARROW and job.work() >= 10**5 else WIDTHS[target]
     return functools.partial(
         record, kernel_for(run_block, Block.allocate(job, 0, Span(0, 1), width, Pulse())), width
     )

@@ -83,7 +83,7 @@ def linear_solve(chain: Any, reward: Values, discount: float) -> Worth:
 def expected(start: Values, values: Values) -> Values:
     """Average the last axis over a start distribution. States that are no start may be worth anything."""
     with np.errstate(invalid="ignore"):
-        return (values[..., start > 0] * start[start > 0]).sum(axis=-1)  # type: ignore[no-any-return]
+        return np.asarray((values[..., start > 0] * start[start > 0]).sum(axis=-1))
 
 
 def values_from_start(model: Model, start: Values, policies: Policy, discount: float) -> Values:

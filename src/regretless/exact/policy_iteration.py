@@ -74,7 +74,7 @@ def iterate(model: Model, discount: float, policy: Policy, worth: Worth, toleran
         rounding, largest = ROUNDING * abs(worth.values), float(abs(worth.values).max())
         # Pass over a gain that is rounding, and one that may be rounding and cannot matter.
         better = gain > np.maximum(rounding, np.minimum(rounding * longest, tolerance / reach / 2))
-        doubtful += gain.max() <= ROUNDING * largest * longest
+        doubtful += bool(gain.max() <= ROUNDING * largest * longest)
         if not better.any() or doubtful > MOST_DOUBTFUL_ROUNDS:
             error = max(float((gain - rounding).max()), 0) * reach + EPSILON * largest * longest
             return Answer(worth.values, policy, error)

@@ -74,7 +74,11 @@ def explained(error: Exception, path: Path) -> Exception:
 def connect(path: Path, options: str) -> sqlite3.Connection:
     """Open a connection that leaves transactions to the caller."""
     return sqlite3.connect(
-        f"{path.as_uri()}?{options}", PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+        f"{path.as_uri()}?{options}",
+        timeout=PATIENCE,
+        isolation_level=None,
+        check_same_thread=False,
+        uri=True,
     )
 
 

@@ -181,7 +181,7 @@ class TabularAgent(Guarded):
 
     def policy(self) -> NDArray[np.int64]:
         """Return each state's greedy action, the first among equals."""
-        return self.action_values().argmax(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(self.action_values().argmax(axis=1))
 
     def _read(self, name: str) -> NDArray[np.float64]:
         with self._lock:
