@@ -1,5 +1,7 @@
 """`simulate` on bandits, against the fastest hand-written loop."""
 
+import math
+
 from bandit_baselines import EPSILON, C, jax_scan, numba_threads, numpy_across_runs
 from harness import race, seconds
 
@@ -28,16 +30,16 @@ def for_a_second(problem, rule, steps):
 
 
 def baselines(kind, arms, steps):
-    """Return each baseline at batch sizes around its best."""
+    """Return each baseline at batch sizes around its best. JAX is several times faster at powers of two."""
     cells = {
         "NumPy": (numpy_across_runs, [2**14, 2**16] if kind != "thompson" else [2**12]),
-        "JAX": (jax_scan, [2**15, 2**17, 2**19] if kind != "thompson" else [2**7]),
-        "Numba": (numba_threads, [2**18] if kind != "thompson" else [2**14]),
+        "JAX": (jax_scan, [2**16, 2**17, 2**18, 2**19] if kind != "thompson" else [2**7]),
+        "Numba": (numba_threads, [2**19] if kind != "thompson" else [2**15]),
     }
     return {
         name: [
             (make(kind, arms, steps, runs), runs * steps / 1e6)
-            for runs in (max(size * 1000 // (arms * steps), 1 if name == "JAX" else 2) for size in sizes)
+            for runs in (2 ** int(math.log2(max(size * 1000 / (arms * steps), 2))) for size in sizes)
         ]
         for name, (make, sizes) in cells.items()
     }
