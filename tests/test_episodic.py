@@ -219,6 +219,11 @@ def test_a_shorter_episode_ranks_higher():
     assert simulate(rule=rules, episodes=50, runs=200, rng=0).ranking("length").index[0] == "learns"
 
 
+def test_length_ranks_by_default_only_where_every_episode_earns_the_same():
+    assert simulate().ranked_by == "length"
+    assert simulate(rank_by="reward").ranked_by == simulate(rl.cliff()).ranked_by == "reward"
+
+
 @pytest.mark.parametrize(
     "problem", [rl.windy_grid(), rl.MDP.from_gymnasium("FrozenLake-v1", is_slippery=False)], ids=str
 )

@@ -54,7 +54,8 @@ def simulate(
     runs: how many independent runs each rule gets.
     precision: raise `runs` until each interval of `result.ranking()` is within ± this much.
     most_runs: the limit on that; a precision that needs more is an error.
-    rank_by: the measure that `precision`, the ranking and the verdict go by. By default, "reward".
+    rank_by: the measure that `precision`, the ranking and the verdict go by. By default, "reward",
+        or "length" if every episode earned the same prize.
     rng: a seed, or a NumPy generator to draw one from. `result.seed` repeats the result, bit for bit.
     workers: threads; by default one for each core. The result does not depend on it.
     progress: whether to show a bar. By default, for long work in a terminal or a notebook.
@@ -66,16 +67,15 @@ def simulate(
     jobs = {label: job_for(problem, rule, steps, episodes) for label, rule in labelled(rules).items()}
     runs = checks.whole("runs", runs)
     crew, target = checked_options(workers, progress, target, device, executor)
-    first = next(iter(jobs.values()))
-    ranked_by = result_type(first).ranked_by if rank_by is None else rank_by
-    checks.choice("rank_by", ranked_by, total_names(first))
+    if rank_by is not None:
+        checks.choice("rank_by", rank_by, total_names(next(iter(jobs.values()))))
     most_runs = checks.whole("most_runs", most_runs, 2)
     seed = integer_seed(rng)
 
     def simulated(runs: int) -> Result:
         result = run_jobs(jobs, runs, seed, crew, progress, target)
         # An executor may be closed by the time that the result wants fresh runs.
-        result.ranked_by, result.crew = ranked_by, Crew(None if executor else crew.workers)
+        result.ranked_by, result.crew = rank_by or result.ranked_by, Crew(None if executor else crew.workers)
         return result
 
     if precision is None:

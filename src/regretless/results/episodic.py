@@ -16,6 +16,7 @@ from regretless.engine.threads import run_plans
 from regretless.problems.maze import Maze
 from regretless.problems.mdp import MDP
 from regretless.results import maze_views, paths
+from regretless.results.answer import Entry
 from regretless.results.base import Result
 from regretless.rules.tabular.prediction import PredictionRule
 
@@ -53,6 +54,13 @@ class EpisodicResult(Result):
         "average_reward": "Average reward so far",
         "steps": "Steps so far",
     }
+
+    def __init__(self, entries: dict[str, Entry], seed: int) -> None:
+        super().__init__(entries, seed)
+        # Where only the goal pays and all episodes reach it, the reward cannot tell rules apart.
+        rewards = {(sample.mean, sample.error > 0) for sample in self._samples("reward").values()}
+        if len(rewards) == 1 and all(mean > 0 and not varies for mean, varies in rewards) and self.runs > 1:
+            self.ranked_by = "length"
 
     def values(self, rule: str | None = None, run: int | None = None) -> NDArray[np.float64]:
         """Return each state's learned value; 0 where there is no legal action."""
