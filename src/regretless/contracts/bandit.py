@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from regretless.base import checks
 from regretless.base.seeds import Seeder
 from regretless.base.settings import Range
-from regretless.contracts.common import KEEP_IN_MEMORY, Contract, simulated
+from regretless.contracts.common import Contract, simulated
 from regretless.engine.bandit_game import BanditGame
 from regretless.engine.blocks import Job
 from regretless.pairing import job_for
@@ -104,7 +104,8 @@ class Probe:
     """Questions a rule before one step of a run, and leaves its memory as it was."""
 
     def __init__(self, contract: Contract, game: BanditGame, step: int, when: str) -> None:
-        self.fault, self.when, self.turn = contract.fault, when, game.turn(step)
+        self.fault, self.left_unchanged = contract.fault, contract.left_unchanged
+        self.when, self.turn = when, game.turn(step)
         self.rule, self.memory = at_time(game.learner.rule, step), game.learner.storage.memory
         self.arms, self.seeder = len(self.memory.pulls), Seeder.allocate(step)
         self.rng = self.seeder.start(0).rule
@@ -136,16 +137,12 @@ class Probe:
 
     def check_choice(self, turn: Turn) -> None:
         """Rehearse a step, in which no method may change the rule itself."""
-        settings = dict(vars(self.rule))
-        with self.undone():
+        with self.left_unchanged(self.rule), self.undone():
             arm = self.choose(turn)
             for count in self.counts:
                 count[arm] += 1
             self.rule.chose(self.memory, arm, turn)
             self.rule.learn(self.memory, arm, self.reward)
-        for name, value in vars(self.rule).items():
-            if name not in settings or value is not settings[name]:
-                raise self.fault(f"assigns to self.{name}, which is lost at once", KEEP_IN_MEMORY)
 
     def check_asking_again(self) -> None:
         """Require that `choose` learns nothing. Its scratch tables settle if its luck repeats."""

@@ -137,6 +137,15 @@ class Contract(ABC):
             ) from error
 
     @contextlib.contextmanager
+    def left_unchanged(self, rule: Rule) -> Iterator[None]:
+        """Refuse assignments to the rule itself."""
+        settings = dict(vars(rule))
+        yield
+        for name, value in vars(rule).items():
+            if name not in settings or value is not settings[name]:
+                raise self.fault(f"assigns to self.{name}, which is lost at once", KEEP_IN_MEMORY)
+
+    @contextlib.contextmanager
     def own_randomness_only(self) -> Iterator[None]:
         """Refuse draws from the global generators, ahead of any fault that those cause."""
         before = global_random_states()

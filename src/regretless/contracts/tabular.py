@@ -9,7 +9,7 @@ import numpy as np
 
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seeder
-from regretless.contracts.common import KEEP_IN_MEMORY, Contract, simulated
+from regretless.contracts.common import Contract, simulated
 from regretless.engine.blocks import Job
 from regretless.pairing import job_for
 from regretless.primitives.records import at_time, tables_of
@@ -44,15 +44,12 @@ class TabularContract(Contract):
     def check_step(self, game: Any, streams: Any, when: str) -> None:
         """Play a step, which must be legal, leave the rule as it was, and make no NaN."""
         rule, memory = at_time(game.rule, game.progress.memory.episode), game.learned.memory
-        settings = dict(vars(rule))
-        try:
-            step = game.act(rule, streams)
-        except InputError as error:
-            raise self.fault(f"failed {when}", str(error)) from None
-        rule.learn(memory, step, streams.rule)
-        for name, value in vars(rule).items():
-            if name not in settings or value is not settings[name]:
-                raise self.fault(f"assigns to self.{name}, which is lost at once", KEEP_IN_MEMORY)
+        with self.left_unchanged(rule):
+            try:
+                step = game.act(rule, streams)
+            except InputError as error:
+                raise self.fault(f"failed {when}", str(error)) from None
+            rule.learn(memory, step, streams.rule)
         tables = {f"memory.{name}": table.cells for name, table in tables_of(memory).items()}
         reported = {
             "a value": rule.value(memory, step.turn),

@@ -19,7 +19,6 @@ from regretless.problems.maze_grid import CLIFF, DOWN, FLOOR, GOAL, HOLE, LEFT, 
 from regretless.problems.mdp import MDP
 
 ROW_STEP, COLUMN_STEP = np.array([-1, 0, 1, 0]), np.array([0, 1, 0, -1])
-DIRECTIONS = ("up", "right", "down", "left")
 
 
 class Maze(MDP):

@@ -87,8 +87,9 @@ class EpisodicResult(Result):
         """
 
         def row(label: str) -> dict[str, float]:
-            gaps = self.gaps(label, discount)
-            best, finite = self._exact(label, discount).start_value, np.isfinite(gaps)
+            solution = self._exact(label, discount)
+            gaps = self._gaps(label, solution)
+            best, finite = solution.start_value, np.isfinite(gaps)
             shares = {"optimal": np.mean(gaps <= 1e-7 * max(abs(best), 1e-2)), "endless": 1 - finite.mean()}
             return {"best": best, **mean_and_error("gap", gaps[finite]), **shares, "runs": len(gaps)}
 
@@ -96,12 +97,8 @@ class EpisodicResult(Result):
 
     def gaps(self, rule: str | None = None, discount: float | None = None) -> NDArray[np.float64]:
         """Return, for each run whose tables were kept, how far its greedy policy is from optimal."""
-        from regretless.solving import start_values
-
         label = self._label(rule)
-        best = self._exact(label, discount)
-        reached = start_values(best.problem, self._greedy_in(self._kept(label)), best.discount)
-        return np.maximum(best.start_value - reached, 0)  # type: ignore[no-any-return]
+        return self._gaps(label, self._exact(label, discount))
 
     def value_error(self, discount: float | None = None) -> pd.DataFrame:
         """Return the RMS error of the learned values over states, averaged over runs.
@@ -238,6 +235,12 @@ class EpisodicResult(Result):
         if discount is None:
             raise InputError(f"{label} has no setting called discount; give one as discount=")
         return solve(self._model(), discount, policy=policy)
+
+    def _gaps(self, label: str, best: Any) -> NDArray[np.float64]:
+        from regretless.solving import start_values
+
+        reached = start_values(best.problem, self._greedy_in(self._kept(label)), best.discount)
+        return np.maximum(best.start_value - reached, 0)  # type: ignore[no-any-return]
 
     def _model(self) -> MDP:
         if not isinstance(self.problem, MDP):

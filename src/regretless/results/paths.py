@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from regretless.base import checks
 from regretless.problems.mdp import MDP
 
 MOST_SHOWN = 24
@@ -21,7 +22,7 @@ class Path(list[int]):
 
     def describe(self) -> str:
         """Say how long the path is, and whether it was cut."""
-        steps = f"{len(self) - 1:,} step{'s' * (len(self) != 2)}"
+        steps = checks.counted(len(self) - 1, "step")
         return f"cut after {steps}, without ending" if self.cut else steps
 
     def spell(self) -> str:

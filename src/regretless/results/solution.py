@@ -92,7 +92,7 @@ class Solution:
             if len(frames) >= MOST_FRAMES:
                 stride *= 2
                 frames = {steps: frame for steps, frame in frames.items() if steps % stride == 0}
-        titles = [f"Looking {steps:,} step{'s' * (steps != 1)} ahead" for steps in frames]
+        titles = [f"Looking {checks.counted(steps, 'step')} ahead" for steps in frames]
         return maze_views.animate_values(maze, [*frames.values(), self.values], [*titles, "Exact values"])
 
     def __repr__(self) -> str:
