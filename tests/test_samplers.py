@@ -19,7 +19,7 @@ def normal(x, y, rng):
 
 
 def second_normal(x, y, rng):
-    return normal_pair(rng)[1]
+    return normal_pair(rng.next_word(), rng.next_word())[1]
 
 
 def gamma(x, y, rng):
@@ -60,13 +60,7 @@ def test_the_two_normals_of_a_pair_are_independent():
 
 
 def test_normal_tails_pass_six_standard_deviations():
-    class Extreme:
-        words = iter([0, 2**32 - 1])
-
-        def next_word(self):
-            return next(self.words)
-
-    assert normal_pair(Extreme())[0] == pytest.approx(np.sqrt(2 * np.log(2.0**33)), rel=1e-6)
+    assert normal_pair(0, 2**32 - 1)[0] == pytest.approx(np.sqrt(2 * np.log(2.0**33)), rel=1e-6)
 
 
 @pytest.mark.parametrize("shape", [0.05, 0.5, 1, 1.01, 2, 7.3, 1e4, 1e9, 1e15])

@@ -14,6 +14,8 @@ from regretless.base.errors import InputError
 from regretless.base.settings import Kind, Settings
 from regretless.primitives import Number, Stream, Table
 
+NOTHING_GIVEN = Table.constant([])
+
 
 @dataclass(frozen=True)
 class Uniform(Settings):
@@ -42,9 +44,9 @@ class Filling:
     def of(cls, initial: Any) -> Filling:
         """Lower a number, a table or a range."""
         if isinstance(initial, Uniform):
-            return cls(initial.low, initial.high - initial.low, Table.constant([]))
+            return cls(initial.low, initial.high - initial.low, NOTHING_GIVEN)
         if np.isscalar(initial):
-            return cls(float(initial), 0.0, Table.constant([]))  # type: ignore[arg-type]
+            return cls(float(initial), 0.0, NOTHING_GIVEN)  # type: ignore[arg-type]
         return cls(0.0, 0.0, Table.constant(np.ravel(initial)))
 
     def value(self, cell: int, rng: Stream) -> Number:
@@ -89,11 +91,13 @@ class Declared:
 
     def shape(self, name: str, **sizes: int) -> tuple[int, ...]:
         """Return the table's shape on a problem of these sizes, which its initial values must match."""
-        if any(isinstance(axis, str) and axis not in sizes for axis in self.axes):
-            raise InputError(f"the table {name!r} is for problems with states; on a bandit, use per_arm()")
-        shape = tuple(sizes[axis] if isinstance(axis, str) else axis for axis in self.axes)
-        given = np.shape(self.initial)
-        if given not in ((), shape):
+        try:
+            shape = tuple([sizes[axis] if isinstance(axis, str) else axis for axis in self.axes])
+        except KeyError:
+            raise InputError(
+                f"the table {name!r} is for problems with states; on a bandit, use per_arm()"
+            ) from None
+        if not isinstance(self.initial, float) and (given := np.shape(self.initial)) not in ((), shape):
             raise InputError(
                 f"initial has shape {given}, but the table {name!r} has shape {shape} on this problem; "
                 "give that many values, or one number"

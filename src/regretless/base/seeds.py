@@ -101,6 +101,10 @@ class NumpyStream(Stream):
     def beta(self, a: Number, b: Number) -> Number:
         return self._draw("beta", a, b)
 
+    def betas(self, a: Table, b: Table, into: Table) -> None:
+        for cell in range(len(into)):
+            into[cell] = self.beta(a[cell], b[cell])
+
     def next_word(self) -> Number:
         return int(self._draw("randint", 0, 2**32, None, np.int64))
 

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from regretless.base.checks import require_memory
 from regretless.base.memory import Declared, Filling
 from regretless.primitives import Memory, Stream, Table
-from regretless.primitives.records import for_each
+from regretless.primitives.records import for_each, with_fields
+from regretless.primitives.tables import Layout
+
+BY_RUN = frozenset({"states", "pairs", "limit"})
+"""Runs reach different cells along these axes, so each run's cells lie together."""
 
 
 @dataclass(frozen=True)
@@ -39,24 +43,18 @@ class Storage:
         cls, declared: dict[str, Declared], width: int, *, checked: bool = True, **sizes: int
     ) -> Storage:
         """Make the declared tables for `width` runs."""
-        require_memory(cells_of(declared, **sizes) * width, "the tables", "use a smaller problem or settings")
-        tables = {
-            name: Table.zeros(
-                table.shape(name, **sizes),
-                np.int64 if table.dtype is int else np.float64,
-                "by_run" if {"states", "pairs", "limit"}.intersection(table.axes) else "by_index",
-                width,
-            )
-            for name, table in declared.items()
-        }
-        resets = (
-            Reset(tables[name].flat(), Filling.of(table.initial))
-            for name, table in declared.items()
-            if table.initial is not None
+        shapes = {name: table.shape(name, **sizes) for name, table in declared.items()}
+        require_memory(
+            sum(map(math.prod, shapes.values())) * width, "the tables", "use a smaller problem or settings"
         )
-        return cls(
-            Memory(**{name: replace(table, checked=checked) for name, table in tables.items()}), tuple(resets)
-        )
+        tables, resets = {}, []
+        for name, table in declared.items():
+            layout: Layout = "by_index" if BY_RUN.isdisjoint(table.axes) else "by_run"
+            cells = Table.zeros(shapes[name], np.int64 if table.dtype is int else float, layout, width)
+            tables[name] = with_fields(cells, {"checked": checked})
+            if table.initial is not None:
+                resets.append(Reset(cells.flat(), Filling.of(table.initial)))
+        return cls(Memory(**tables), tuple(resets))
 
     def reset(self, rng: Stream) -> None:
         """Start a new run."""

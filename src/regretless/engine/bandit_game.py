@@ -138,7 +138,7 @@ class BanditJob(Job):
     def table_rows(self) -> int:
         return len(ARM_FACTS) * self.problem.size
 
-    def cells(self) -> int:
+    def count_cells(self) -> int:
         problem, arms = self.problem, self.problem.size
         tables = cells_of(all_tables(self.rule, late=self.late), actions=arms) + cells_of(
             problem.tables(), actions=arms

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -48,8 +49,13 @@ class Job(ABC):
         """Count the learned values that `conclude` records."""
 
     @abstractmethod
-    def cells(self) -> int:
+    def count_cells(self) -> int:
         """Count the table cells of one run."""
+
+    @functools.cached_property
+    def cells(self) -> int:
+        """The table cells of one run."""
+        return self.count_cells()
 
     @abstractmethod
     def work(self) -> float:

@@ -43,7 +43,9 @@ class Curves:
     waiting: Table
     """`stretch` values of each quantity."""
     stretch: int
-    ends: Table
+    length: int
+    span: int
+    """The values in each point but the last."""
     first_rows: Table
     """For each quantity, where its two curves start in the sheet."""
     partial: Table
@@ -66,7 +68,8 @@ class Curves:
         return cls(
             waiting,
             stretch,
-            Table.constant(ends, np.int64),
+            length,
+            int(ends[0]),
             Table.constant(first_rows, np.int64),
             partial,
             total,
@@ -84,22 +87,32 @@ class Curves:
 
     def digest(self, done: int, count: int, place: Place) -> None:
         """Record the `count` waiting values that follow the first `done` of the run."""
+        first_point = done // self.span
         for quantity in range(len(self.total)):
             recent_row, so_far_row = self.first_rows[2 * quantity], self.first_rows[2 * quantity + 1]
-            partial = self.partial[quantity]
+            start = quantity * self.stretch
+            points = count if self.span == 1 else self.merge(quantity, done, count)
+            if recent_row != NOT_DRAWN:
+                self.sheet.add_rows(recent_row + first_point, self.waiting, start, points, place)
             total = self.total[quantity] if done > 0 else 0.0
-            point = done // self.ends[0]
-            for slot in range(count):
-                partial += self.waiting[quantity * self.stretch + slot]
-                if done + slot + 1 == self.ends[point]:
-                    total += partial
-                    if recent_row != NOT_DRAWN:
-                        self.sheet.add(recent_row + point, partial, place)
-                    if so_far_row != NOT_DRAWN:
-                        self.sheet.add(so_far_row + point, total, place)
-                    partial = 0.0
-                    point += 1
-            self.partial[quantity], self.total[quantity] = partial, total
+            for cell in range(start, start + points):
+                total += self.waiting[cell]
+                self.waiting[cell] = total
+            self.total[quantity] = total
+            if so_far_row != NOT_DRAWN:
+                self.sheet.add_rows(so_far_row + first_point, self.waiting, start, points, place)
+
+    def merge(self, quantity: int, done: int, count: int) -> int:
+        """Replace a quantity's waiting values by the sums of the points that they end, and count those."""
+        start, points, partial = quantity * self.stretch, 0, self.partial[quantity]
+        end = min(done - done % self.span + self.span, self.length)
+        for slot in range(count):
+            partial += self.waiting[start + slot]
+            if done + slot + 1 == end:
+                self.waiting[start + points], partial = partial, 0.0
+                points, end = points + 1, min(end + self.span, self.length)
+        self.partial[quantity] = partial
+        return points
 
     def record_totals(self, sheet: Sheet, place: Place) -> None:
         """Record each quantity's total over the whole run."""

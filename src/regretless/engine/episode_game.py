@@ -202,7 +202,7 @@ class EpisodeJob(Job):
     def table_rows(self) -> int:
         return self.problem.states * (self.problem.actions + 1)
 
-    def cells(self) -> int:
+    def count_cells(self) -> int:
         return cells_of(self.rule.tables(), **self.sizes) + self.table_rows()
 
     def work(self) -> float:

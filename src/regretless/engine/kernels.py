@@ -78,7 +78,7 @@ class Bound:
         return exception(*arguments or ())  # type: ignore[no-any-return]
 
 
-_kernels: dict[tuple[str, Form], Any] = {}
+_kernels: dict[tuple[bool, str, Form], Any] = {}
 _lock = threading.RLock()
 
 
@@ -95,15 +95,15 @@ def ptx_for(function: Callable[[Any], None], example: Any) -> bytes:
 def found_or_compiled(function: Any, example: Any, *, on_gpu: bool) -> Any:
     """Look in memory, then on disk, and then compile. A failure to compile is remembered too."""
     form = flatten(example, [])
-    identity = f"{environment()} {on_gpu} {fingerprint(function, classes_in(form))} {form}"
-    key = hashlib.sha256(identity.encode()).hexdigest()[:40]
+    identity = on_gpu, fingerprint(function, classes_in(form)), form
     with _lock:
-        if (key, form) not in _kernels:
+        if (kernel := _kernels.get(identity)) is None:
+            key = hashlib.sha256(f"{environment()} {identity}".encode()).hexdigest()[:40]
             found = read_cached(key) or compile_and_cache(function, form, key, on_gpu)
-            _kernels[key, form] = (
+            kernel = _kernels[identity] = (
                 found[1:].decode() if found.startswith(b"!") else found if on_gpu else Kernel(found, form)
             )
-    if isinstance(kernel := _kernels[key, form], str):
+    if isinstance(kernel, str):
         raise CompileError(kernel)
     return kernel
 

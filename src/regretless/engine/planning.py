@@ -47,7 +47,7 @@ class Plan:
 def preferred_target(job: Job, runs: int) -> Target:
     """Return the fastest target for this many runs, supposing that the code can run on lanes."""
     best = job.best_target()
-    too_few_or_large = runs < FEWEST_RUNS_ON_LANES or job.cells() > MOST_CELLS_ON_LANES
+    too_few_or_large = runs < FEWEST_RUNS_ON_LANES or job.cells > MOST_CELLS_ON_LANES
     return "scalar" if best == "lanes" and too_few_or_large else best
 
 
@@ -134,7 +134,7 @@ def require_room(jobs: list[Job], runs: int, workers: int, target: Any) -> None:
 
     def working_cells(job: Job) -> int:
         on_lanes = (target or preferred_target(job, runs)) in ("lanes", "cuda")
-        return job.cells() * (GROUP if on_lanes else 1) + rows(job) * 16
+        return job.cells * (GROUP if on_lanes else 1) + rows(job) * 16
 
     cells = min(workers, runs * len(jobs)) * max(map(working_cells, jobs)) + 3 * sum(map(rows, jobs))
     what = f"the tables of {counted(len(jobs), 'rule')} on {jobs[0].problem}"

@@ -40,5 +40,5 @@ class ReplayJob(BanditJob):
         next_row = Table.zeros((self.problem.size,), np.int64, "by_index", width)
         return ReplayGame(**vars(super().game(width)), next_row=next_row)
 
-    def cells(self) -> int:
-        return super().cells() + self.problem.size
+    def count_cells(self) -> int:
+        return super().count_cells() + self.problem.size

@@ -7,13 +7,13 @@ in order. So the bits of a result depend on neither the lane width nor the threa
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regretless.primitives import Number, Table
-from regretless.primitives.tables import GROUP, group_moments, put_lanes
+from regretless.primitives.tables import GROUP, add_moments, put_lanes
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -70,9 +70,15 @@ class Sheet:
             # Deviations from an actual value keep their variance, however large the mean.
             if place.run < GROUP:
                 self.sums[3 * row] = self.stage[staged]
-            total, squares = group_moments(self.stage, staged, place.group_size, self.sums[3 * row])
-            self.sums[3 * row + 1] += total
-            self.sums[3 * row + 2] += squares
+            add_moments(self.sums, 3 * row, self.stage, staged, place.group_size)
+
+    def add_rows(self, first_row: int, values: Table, start: int, count: int, place: Place) -> None:
+        """Add consecutive values of a `by_index` table to consecutive rows."""
+        if place.width == GROUP and place.run > 0:  # each value is a whole group, and the origins are set
+            for row in range(count):
+                add_moments(self.sums, 3 * (first_row + row), values, GROUP * (start + row), place.group_size)
+        else:
+            add_row_by_row(self, first_row, values, start, count, place)
 
     def add_and_keep(self, row: int, value: Number, place: Place) -> None:
         """Count each lane's value, and keep it if there is room."""
@@ -84,6 +90,12 @@ class Sheet:
         """Return what a finished block recorded."""
         origin, total, squares = self.sums.cells.reshape(-1, 3).T
         return tally_of(runs, origin, total, squares, self.kept, kept_runs)
+
+
+def add_row_by_row(sheet: Any, first_row: int, values: Table, start: int, count: int, place: Place) -> None:
+    """Do what `add_rows` does, on any sheet and at any place."""
+    for row in range(count):
+        sheet.add(first_row + row, values[start + row], place)
 
 
 def tally_of(runs: int, origin: Floats, total: Floats, squares: Floats, kept: Table, kept_runs: int) -> Tally:

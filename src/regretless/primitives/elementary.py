@@ -4,17 +4,17 @@ A maths library has no lane-wide versions, and its last bits differ between syst
 same bits on every target.
 """
 
-from math import factorial, inf, nan, pi
-
-import numpy as np
+from math import comb, inf, nan, perm, pi
 
 from regretless.primitives.numbers import (
     Number,
     bits_of_float,
     bits_of_single,
     float_from_bits,
+    fused,
     single,
     single_from_bits,
+    sqrt,
     where,
     word,
 )
@@ -28,10 +28,10 @@ SQRT_HALF_SINGLE_BITS = bits_of_single(0.5**0.5)
 
 # Taylor coefficients, highest power first.
 ATANH_SERIES = tuple(2 / n for n in range(19, 0, -2))
-EXP_SERIES = tuple(1 / factorial(n) for n in range(13, -1, -1))
-SINGLE_ATANH_SERIES = tuple(np.float32(term) for term in ATANH_SERIES[-4:])
-SINGLE_SINE_SERIES = tuple(np.float32((-1) ** (n // 2) / factorial(n)) for n in range(11, 0, -2))
-SINGLE_COSINE_SERIES = tuple(np.float32((-1) ** (n // 2) / factorial(n)) for n in range(12, 0, -2))
+# Padé's approximation of degree 6 is e^r = (E + O) / (E - O), where E is even in r and O is odd.
+PADE = tuple(comb(6, n) / perm(12, n) for n in range(7))
+ROUNDER = 1.5 * 2.0**52
+"""Adding it rounds a float to a whole number, which the sum's low bits then hold."""
 
 
 def polynomial(x: Number, coefficients: tuple[Number, ...]) -> Number:
@@ -58,13 +58,26 @@ def log(x: Number) -> Number:
 def exp(x: Number) -> Number:
     """Return e to the power x."""
     # With x = k·ln 2 + r and r small, e^x = 2^k·e^r.
-    bounded = where(x > -746.0, where(x < 710.0, x, 710.0), -746.0)
-    k = int(bounded * (1 / LN2) + 2048.5) - 2048
-    series = polynomial(bounded - k * LN2_HIGH - k * LN2_LOW, EXP_SERIES)
+    bounded = min(max(x, -746.0), 710.0)
+    rounded = bounded * (1 / LN2) + ROUNDER
+    k = rounded - ROUNDER
+    r = bounded - k * LN2_HIGH - k * LN2_LOW
+    square = r * r
+    even = polynomial(square, (PADE[6], PADE[4], PADE[2], PADE[0]))
+    odd = r * ((PADE[5] * square + PADE[3]) * square + PADE[1])
     # Two factors, because 2^k itself can lie outside the range of a float.
-    half = k >> 1
-    scaled = series * float_from_bits((half + 1023) << 52) * float_from_bits((k - half + 1023) << 52)
-    return where(x == x, scaled, nan)
+    exponents = (bits_of_float(rounded) + 2046) & 0xFFF
+    half = exponents >> 1
+    return (
+        (1.0 + 2.0 * odd / (even - odd))
+        * float_from_bits(half << 52)
+        * float_from_bits((exponents - half) << 52)
+    )
+
+
+def single_cubic(x: Number, a: float, b: float, c: float, d: float) -> Number:
+    """Return a·x³ + b·x² + c·x + d, in 32 bits."""
+    return fused(fused(fused(a, x, b), x, c), x, d)
 
 
 def single_log(x: Number) -> Number:
@@ -73,14 +86,15 @@ def single_log(x: Number) -> Number:
     exponent = single(offset >> 23) - single(127)
     mantissa = single_from_bits((offset & (2**23 - 1)) + SQRT_HALF_SINGLE_BITS)
     z = (mantissa - single(1)) / (mantissa + single(1))
-    return exponent * single(LN2) + z * polynomial(z * z, SINGLE_ATANH_SERIES)
+    return fused(z, single_cubic(z * z, 2 / 7, 2 / 5, 2 / 3, 2.0), exponent * single(LN2))
 
 
 def point_on_circle(bits: Number) -> tuple[Number, Number]:
     """Turn a random word into the sine and cosine of a uniform angle, in 32 bits."""
-    angle = (single(bits >> 8) - single(2**23 - 0.5)) * single(pi / 2**24)
-    square = angle * angle
-    cosine = single(1) + square * polynomial(square, SINGLE_COSINE_SERIES)
+    # Half the angle needs so much shorter a series that doubling it afterwards is cheaper.
+    half = (single(bits >> 8) - single(2**23 - 0.5)) * single(pi / 2**25)
+    sine = half * single_cubic(half * half, -1 / 5040, 1 / 120, -1 / 6, 1.0)
+    rest = fused(-sine, sine, 1.0)
+    cosine = fused(-sine, sine, rest)
     # The angle spans the right half of the circle; the lowest bit mirrors it.
-    mirrored = single_from_bits(bits_of_single(cosine) ^ word(bits << 31))
-    return angle * polynomial(square, SINGLE_SINE_SERIES), mirrored
+    return (sine + sine) * sqrt(rest), single_from_bits(bits_of_single(cosine) ^ word(bits << 31))

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import operator
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
-from types import CodeType, FunctionType, ModuleType
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,20 @@ LIBRARIES = frozenset({"numpy", "numba", *sys.stdlib_module_names})
 # Primitives call these without naming them.
 IMPLICIT_METHODS = ("at", "__getitem__", "__setitem__", "__len__")
 CONSTANTS = (bool, int, float, complex, str, bytes, type(None), np.generic, range, slice)
+FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__")
 THIS_PROCESS = uuid.uuid4().hex
+MISSING = object()
+
+_walks: dict[tuple[Any, ...], Walk] = {}
 
 
 def fingerprint(function: FunctionType, classes: Iterable[type]) -> str:
     """Digest a function, with the methods that it could call on instances of these classes."""
-    walk = Walk()
-    for root in (function, *classes):
-        walk.visit(root)
-    walk.visit_attributes()
-    return hashlib.sha256("\0".join(walk.parts).encode()).hexdigest()
+    roots = (function, *classes)
+    walk = _walks.get(roots)
+    if walk is None or not walk.still_holds():
+        walk = _walks[roots] = Walk(roots)
+    return walk.digest
 
 
 def is_library(value: Any) -> bool:
@@ -48,20 +53,24 @@ def is_library(value: Any) -> bool:
     )
 
 
-def outside_values(function: FunctionType) -> Iterator[Any]:
-    """Yield the globals, module attributes and enclosed variables that a function names."""
+def outside_values(function: FunctionType, read: Callable[..., Any] = operator.call) -> Iterator[Any]:
+    """Yield the globals, module attributes and enclosed variables that a function names.
+
+    Each is looked up through `read`.
+    """
     names = read_code(function.__code__)[1]
-    found = [function.__globals__[name] for name in names if name in function.__globals__]
-    found += [cell.cell_contents for cell in function.__closure__ or ()]
+    found = [read(dict.get, function.__globals__, name, MISSING) for name in names]
+    found += [read(getattr, cell, "cell_contents", MISSING) for cell in function.__closure__ or ()]
     modules = set()
     for value in found:
         if not isinstance(value, ModuleType):
-            yield value
+            if value is not MISSING:
+                yield value
         elif value not in modules:
             modules.add(value)
             yield value
             if not is_library(value):
-                found += [getattr(value, name) for name in names if hasattr(value, name)]
+                found += [read(getattr, value, name, MISSING) for name in names]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -86,13 +95,35 @@ def read_code(code: CodeType) -> tuple[str, tuple[str, ...]]:
 
 
 class Walk:
-    """Collects a description of everything visited."""
+    """Describes everything that some functions and classes reach, and remembers where it looked."""
 
-    def __init__(self) -> None:
+    def __init__(self, roots: Iterable[Any]) -> None:
         self.parts: list[str] = []
         self.names = set(IMPLICIT_METHODS)
-        self.classes: list[type] = []
+        self.members: dict[type, list[str]] = {}
         self.order: dict[Any, int] = {}
+        self.seen: dict[tuple[int, str], tuple[Callable[[], Any], Any]] = {}
+        self.saw_mutable = False
+        for root in roots:
+            self.visit(root)
+        self.visit_attributes()
+        self.digest = hashlib.sha256("\0".join(self.parts).encode()).hexdigest()
+        self.looks, self.values = zip(*self.seen.values(), strict=True)
+
+    def still_holds(self) -> bool:
+        """Tell whether every place holds the very object that it did. That is far quicker than a walk."""
+        return (
+            not self.saw_mutable
+            and all(map(operator.is_, map(operator.call, self.looks), self.values))
+            and all(list(vars(cls)) == names for cls, names in self.members.items())
+        )
+
+    def read(self, getter: Callable[..., Any], owner: Any, name: str, default: Any = None) -> Any:
+        """Look a value up, and remember the place."""
+        if (place := (id(owner), name)) not in self.seen:
+            look = functools.partial(getter, owner, name, default)
+            self.seen[place] = look, look()
+        return self.seen[place][1]
 
     def visit(self, value: Any) -> None:
         """Describe a value and whatever it refers to."""
@@ -105,16 +136,18 @@ class Walk:
             for item in value:
                 self.visit(item)
         elif isinstance(value, np.ndarray):
+            self.saw_mutable = True
             self.parts.append(f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}")
         elif isinstance(value, property):
             self.visit(value.fget)
         elif hasattr(value, "__wrapped__"):  # a static method, or a function under numba.njit
             self.parts.append(f"{type(value).__name__} {getattr(value, 'targetoptions', '')}")
-            self.visit(value.__wrapped__)
+            self.visit(self.read(getattr, value, "__wrapped__"))
         elif isinstance(value, ModuleType) or (is_library(value) and hasattr(value, "__name__")):
             self.parts.append(f"{getattr(value, '__module__', '')}.{value.__name__}")
         else:
             # Nothing is known of this object, so its code must never be taken for another's.
+            self.saw_mutable = True
             self.parts.append(f"{THIS_PROCESS} {id(value)} {value!r}")
 
     def visit_attributes(self) -> None:
@@ -122,14 +155,14 @@ class Walk:
         done: set[tuple[type, str]] = set()
         while due := [
             (cls, name)
-            for cls in self.classes
-            for name in sorted(vars(cls).keys() & self.names)
+            for cls, members in self.members.items()
+            for name in sorted(self.names.intersection(members))
             if (cls, name) not in done
         ]:
             done.update(due)
             for cls, name in due:
                 self.parts.append(f"{self.order[cls]}.{name}")
-                self.visit(vars(cls)[name])
+                self.visit(self.read(MappingProxyType.get, vars(cls), name))
 
     def _visit_definition(self, value: FunctionType | type) -> None:
         if value in self.order:
@@ -140,11 +173,13 @@ class Walk:
         if is_library(value):
             return
         if isinstance(value, type):
-            self.classes.append(value)
+            self.members[value] = list(vars(value))
             self.parts.append(" ".join(getattr(value, "__dataclass_fields__", getattr(value, "_fields", ()))))
-            self.visit(value.__bases__)
+            self.visit(self.read(getattr, value, "__bases__"))
         else:
-            digest, names = read_code(value.__code__)
+            code, defaults, keywords = (self.read(getattr, value, name) for name in FUNCTION_PARTS)
+            digest, names = read_code(code)
             self.parts.append(digest)
             self.names.update(names)
-            self.visit((value.__defaults__, *(value.__kwdefaults__ or {}).items(), *outside_values(value)))
+            self.saw_mutable |= bool(keywords)
+            self.visit((defaults, *(keywords or {}).items(), *outside_values(value, self.read)))

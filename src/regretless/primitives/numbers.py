@@ -1,5 +1,6 @@
 """Operations on numbers, as plain Python means them."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,14 @@ Number: TypeAlias = Any
 def where(condition: Number, if_true: Number, if_false: Number) -> Number:
     """Choose between two values without branching, so that each run can choose differently."""
     return if_true if condition else if_false
+
+
+def larger(top: Number, rival: Number) -> Number:
+    """Return the larger of two floats, ignoring a rival that is NaN.
+
+    `top` must not be NaN. Then order does not matter, and one run can scan several cells at once.
+    """
+    return rival if rival > top else top
 
 
 def any_lane(condition: Number) -> bool:
@@ -29,6 +38,16 @@ def sqrt(x: Number) -> Number:
 def single(x: Number) -> Number:
     """Round to a 32-bit float. Arithmetic stays in 32 bits only among such numbers."""
     return np.float32(x)
+
+
+def fused(a: Number, b: Number, c: Number) -> Number:
+    """Return a·b + c as a 32-bit float, with one rounding. Each is first rounded to 32 bits itself."""
+    product, addend = float(np.float32(a)) * float(np.float32(b)), float(np.float32(c))
+    total = product + addend
+    # The product is exact. An inexact sum is moved to its odd neighbour, which then rounds as it should.
+    if total / math.ulp(total) % 2 == 0 and (error := math.fsum((product, addend, -total))):
+        total = math.nextafter(total, error * math.inf)
+    return np.float32(total)
 
 
 def word(x: Number) -> Number:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from regretless.primitives import samplers
+from regretless.primitives import gammas
+from regretless.primitives.batches import tabulate
 from regretless.primitives.numbers import Number, where, word
+from regretless.primitives.samplers import normal_pair
 from regretless.primitives.tables import Table
 
 STATE_WORDS = 4
@@ -37,15 +39,19 @@ class Stream:
 
     def normal(self) -> Number:
         """Draw from the standard normal distribution."""
-        return float(samplers.normal_pair(self)[0])
+        return float(normal_pair(self.next_word(), self.next_word())[0])
 
     def gamma(self, shape: Number) -> Number:
         """Draw from the gamma distribution with this shape and scale 1."""
-        return samplers.gamma(self, shape)
+        return gammas.gamma(self, shape)
 
     def beta(self, a: Number, b: Number) -> Number:
         """Draw from the beta distribution."""
-        return samplers.beta(self, a, b)
+        return gammas.beta(self, a, b)
+
+    def betas(self, a: Table, b: Table, into: Table) -> None:
+        """Fill a third table with a beta variate for each cell of two, faster than a loop would."""
+        gammas.betas(self, a, b, into)
 
     def next_word(self) -> Number:
         """Draw 32 random bits."""
@@ -68,11 +74,28 @@ class NoiseStream(Stream):
 
     def normal(self) -> Number:
         if self.left[0] == 0:
-            for slot in range(0, BATCH, 2):
-                self.batch[slot], self.batch[slot + 1] = samplers.normal_pair(self)
+            tabulate(Pairs(self.batch), normal_pair, two_words, self)
             self.left[0] = BATCH
         self.left[0] -= 1
         return float(self.batch[self.left[0]])
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """A batch, written two cells at a time."""
+
+    batch: Table
+
+    def __len__(self) -> int:
+        return BATCH // 2
+
+    def __setitem__(self, number: int, pair: tuple[Number, Number]) -> None:
+        self.batch[2 * number], self.batch[2 * number + 1] = pair
+
+
+def two_words(number: int, rng: Stream) -> tuple[Number, Number]:
+    """Draw the words of one pair of normals."""
+    return rng.next_word(), rng.next_word()
 
 
 def rotate(bits: Number, places: int) -> Number:

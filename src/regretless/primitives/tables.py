@@ -148,14 +148,17 @@ def put_lanes(table: Table, start: int, value: Number) -> None:
     table[start] = value
 
 
-def group_moments(table: Table, start: int, count: int, origin: float) -> tuple[float, float]:
-    """Sum the deviations from `origin` of `count` cells, and their squares, by one fixed tree."""
+def add_moments(sums: Table, at: int, table: Table, start: int, count: int) -> None:
+    """Sum `count` cells' deviations from `sums[at]`, and their squares, into the two cells after it.
+
+    Each sum is taken by one fixed tree.
+    """
     deviations = np.zeros(GROUP)
-    deviations[:count] = table.cells[start : start + count] - origin
+    deviations[:count] = table.cells[start : start + count] - sums[at]
     terms = np.stack([deviations, deviations * deviations], axis=1)
     while len(terms) > 1:
         terms = terms[: len(terms) // 2] + terms[len(terms) // 2 :]
-    return terms[0, 0], terms[0, 1]
+    sums.cells[at + 1 : at + 3] += terms[0]
 
 
 def poll(table: Table, index: int) -> Number:

@@ -70,7 +70,7 @@ class DriftingBandit(ChangingBandit):
         self.problem.advance(world, step, rng)
         if step > 1:
             for arm in range(0, len(world.mean), 2):
-                first, second = normal_pair(rng)
+                first, second = normal_pair(rng.next_word(), rng.next_word())
                 self.move(world, arm, float(first))
                 if arm + 1 < len(world.mean):
                     self.move(world, arm + 1, float(second))

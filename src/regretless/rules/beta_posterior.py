@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from regretless.base.memory import Declared, per_arm
 from regretless.base.settings import Range
 from regretless.primitives import Memory, Number, Stream
 from regretless.rules.base import BanditRule, Needs
@@ -24,6 +25,9 @@ class RecentThompson(BanditRule):
     def needs(self) -> Needs:
         return Needs(reward_range=self.reward_range)
 
+    def tables(self) -> dict[str, Declared]:
+        return {**super().tables(), "alpha": per_arm(), "beta": per_arm()}
+
     def posterior(self, memory: Memory, arm: Number) -> tuple[Number, Number]:
         """Return the two shapes of an arm's posterior."""
         count = memory.count[arm]
@@ -32,8 +36,8 @@ class RecentThompson(BanditRule):
 
     def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Number:
         for arm in range(len(memory.score)):
-            alpha, beta = self.posterior(memory, arm)
-            memory.score[arm] = rng.beta(alpha, beta)
+            memory.alpha[arm], memory.beta[arm] = self.posterior(memory, arm)
+        rng.betas(memory.alpha, memory.beta, into=memory.score)
         return argmax(memory.score, turn, rng)
 
     def estimate(self, memory: Memory, arm: Number) -> Number:

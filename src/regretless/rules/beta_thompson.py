@@ -46,8 +46,7 @@ class BetaThompson(BanditRule):
         return {"alpha": per_arm(self.alpha), "beta": per_arm(self.beta), "sample": per_arm()}
 
     def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Number:
-        for arm in range(len(memory.sample)):
-            memory.sample[arm] = rng.beta(memory.alpha[arm], memory.beta[arm])
+        rng.betas(memory.alpha, memory.beta, into=memory.sample)
         return argmax(memory.sample, turn, rng)
 
     def learn(self, memory: Memory, arm: Number, reward: Number) -> None:

@@ -70,7 +70,8 @@ class ExploreThenCommit(PlannedRule):
             memory.arms_judged = where(ready, arms, memory.arms_judged)
 
     def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
-        memory.arms_explored += memory.observed[arm] == memory.quota
+        if any_lane(memory.arms_explored < len(memory.value)):
+            memory.arms_explored += memory.observed[arm] == memory.quota
         update_average(memory, arm, reward)
 
     def merit(self, memory: Memory, arm: Number) -> Number:

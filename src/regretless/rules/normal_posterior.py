@@ -2,6 +2,7 @@
 
 from regretless.base.memory import Declared, per_arm, per_run
 from regretless.primitives import Memory, Number, Stream, any_lane, exp, sqrt, where
+from regretless.primitives.batches import tabulate
 from regretless.primitives.elementary import point_on_circle, single_log
 from regretless.primitives.samplers import single_uniform
 from regretless.rules.index import put_untried_first
@@ -40,14 +41,22 @@ def reward_variance(memory: Memory, arm: Number) -> Number:
     return where(squares > 0, squares + memory.surprise, whole * whole) * memory.inverse[arm]
 
 
+def student_inputs(arm: int, memory: Memory, rng: Stream) -> tuple[Number, ...]:
+    """Return the arguments of `student` for an arm."""
+    mean, variance = hoped_mean(memory, arm), reward_variance(memory, arm)
+    return mean, variance, memory.inverse[arm], rng.next_word(), rng.next_word()
+
+
+def student(mean: Number, variance: Number, inverse: Number, radius: Number, angle: Number) -> Number:
+    """Make a posterior draw from two words, where `inverse` is 1/n."""
+    # Bailey (1994): cos θ·sqrt(n·(U^(-2/n) - 1)) has Student's distribution with n degrees of freedom.
+    stretch = exp(-2 * inverse * float(single_log(single_uniform(radius)))) - 1
+    return mean + float(point_on_circle(angle)[1]) * sqrt(variance * stretch)
+
+
 def draw_leader(memory: Memory, turn: Turn, rng: Stream) -> Number:
     """Draw each arm's mean and return the arm with the highest, or else an untried arm."""
-    for arm in range(len(memory.score)):
-        # Bailey (1994): cos θ·sqrt(n·(U^(-2/n) - 1)) has Student's distribution with n degrees of freedom.
-        stretch = exp(-2 * memory.inverse[arm] * float(single_log(single_uniform(rng)))) - 1
-        _, cosine = point_on_circle(rng.next_word())
-        deviation = float(cosine) * sqrt(reward_variance(memory, arm) * stretch)
-        memory.score[arm] = hoped_mean(memory, arm) + deviation
+    tabulate(memory.score, student, student_inputs, memory, rng)
     if any_lane(memory.arms_observed < len(memory.score)):
         put_untried_first(memory)
     return argmax(memory.score, turn, rng)

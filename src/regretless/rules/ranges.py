@@ -3,7 +3,7 @@
 from math import inf
 
 from regretless.base.memory import Declared, per_run
-from regretless.primitives import Memory, Number, where
+from regretless.primitives import Memory, Number, any_lane, where
 
 
 def as_fraction(reward: Number, reward_range: tuple[float, float]) -> Number:
@@ -25,7 +25,8 @@ def seen_tables() -> dict[str, Declared]:
 
 def note_reward(memory: Memory, arm: Number, reward: Number) -> None:
     """Track the extreme rewards, and how many arms have had any."""
-    memory.arms_observed += memory.observed[arm] == 1
+    if any_lane(memory.arms_observed < len(memory.observed)):
+        memory.arms_observed += memory.observed[arm] == 1
     memory.lowest, memory.highest = min(memory.lowest, reward), max(memory.highest, reward)
 
 

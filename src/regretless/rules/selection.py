@@ -6,6 +6,7 @@ from math import inf
 from typing import Any, Literal, TypeAlias
 
 from regretless.primitives import Number, Stream, any_lane, where
+from regretless.primitives.numbers import larger
 from regretless.rules.turn import Turn
 
 Scores: TypeAlias = Any
@@ -17,7 +18,7 @@ def highest(scores: Scores, turn: Turn) -> Number:
     """Return the highest score on offer."""
     top = -inf
     for action in range(len(scores)):
-        top = max(top, where(turn.offers(action), scores[action], -inf))
+        top = larger(top, where(turn.offers(action), scores[action], -inf))
     return top
 
 

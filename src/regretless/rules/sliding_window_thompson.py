@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regretless.base.memory import Declared, per_arm
+from regretless.base.memory import Declared
 from regretless.primitives import Memory, Number
 from regretless.rules.beta_posterior import RecentThompson
 from regretless.rules.forgetting import Window, enter_window, slide_window, window_tables
@@ -32,7 +32,7 @@ class SlidingWindowThompson(RecentThompson):
     window: Window = 1000
 
     def tables(self) -> dict[str, Declared]:
-        return {**window_tables(self.window), "score": per_arm()}
+        return super().tables() | window_tables(self.window)
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         slide_window(memory)

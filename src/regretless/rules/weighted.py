@@ -1,6 +1,7 @@
 """Choosing an action by chance, shared by bandit and tabular rules."""
 
 from regretless.primitives import Number, Stream, exp, where
+from regretless.primitives.batches import tabulate
 from regretless.rules.selection import Scores, highest
 from regretless.rules.turn import Turn
 
@@ -13,10 +14,14 @@ def softmax_chances(scores: Scores, temperature: Number, turn: Turn, chances: Sc
     At temperature 0 the best actions share everything. `chances` may be `scores` itself.
     """
     top, coldness = highest(scores, turn), 1 / max(temperature, COLDEST)
-    for action in range(len(scores)):
-        score = scores[action]
-        chances[action] = exp(where(score < top, (score - top) * coldness, 0.0))
+    tabulate(chances, exp, log_weight, scores, top, coldness)
     normalise(chances, turn, chances)
+
+
+def log_weight(action: int, scores: Scores, top: Number, coldness: Number) -> tuple[Number]:
+    """Return the logarithm of an action's weight, with the best at 0."""
+    score = scores[action]
+    return (where(score < top, (score - top) * coldness, 0.0),)
 
 
 def total_on_offer(weights: Scores, turn: Turn) -> Number:

@@ -9,7 +9,7 @@ import numpy as np
 
 from regretless.engine.blocks import Block, play_runs
 from regretless.engine.pulse import DONE, Pulse
-from regretless.engine.sheets import Place, Tally, round_up, tally_of
+from regretless.engine.sheets import Place, Tally, add_row_by_row, round_up, tally_of
 from regretless.primitives import Number, Table, where
 from regretless.primitives.tables import GROUP
 from regretless.primitives.warps import (
@@ -63,6 +63,8 @@ class WarpSheet:
             total += exchange(total, distance)
         if thread % (GROUP // 2) == 0:
             atomic_add(self.sums, 2 * (warp_number() % self.copies * len(self.origins) + row) + upper, total)
+
+    add_rows = add_row_by_row
 
     def add_and_keep(self, row: int, value: Number, place: Place) -> None:
         """Count each thread's value, and keep it if there is room."""

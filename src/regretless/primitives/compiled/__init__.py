@@ -3,7 +3,7 @@
 Importing this package imports Numba, so the engine does that only when its cache has no kernel.
 """
 
-from regretless.primitives.compiled import arithmetic, records, tables  # noqa: F401 (they register meanings)
+from regretless.primitives.compiled import arithmetic, batches, records, tables  # noqa: F401 (they register meanings)
 from regretless.primitives.compiled.cpu import compile_for_cpu
 from regretless.primitives.compiled.cuda import compile_for_cuda
 from regretless.primitives.compiled.meanings import UnsupportedError

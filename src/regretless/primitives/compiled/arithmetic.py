@@ -135,6 +135,24 @@ define_extreme(max, ">")
 define_extreme(min, "<")
 
 
+@means(numbers.larger)
+def _larger(top: Type, rival: Type) -> Meaning:
+    result = widened(types.float64, width_of(top, rival))
+
+    def emit(code: Code, best: Value, other: Value) -> Value:
+        builder = code.builder
+        if on_lanes(top, rival):
+            return builder.select(builder.fcmp_ordered(">", other, best), other, best)
+        # LLVM vectorises a running maximum only if it is promised that there are no NaNs.
+        least, promises = ir.Constant(other.type, -math.inf), ("nnan", "nsz")
+        other = builder.select(builder.fcmp_ordered(">", other, least), other, least)
+        return builder.select(
+            builder.fcmp_ordered(">", other, best, flags=promises), other, best, flags=promises
+        )
+
+    return Meaning(result, (result, result), emit)
+
+
 @means(operator.neg)
 def _negative(x: Type) -> Meaning | None:
     if not on_lanes(x):
@@ -196,6 +214,12 @@ def _any_lane(condition: Type) -> Meaning:
 def _sqrt(x: Type) -> Meaning:
     result = common_type(x) if is_float(x) else widened(types.float64, width_of(x))
     return Meaning(result, [result], lambda code, a: code.intrinsic("sqrt", a.type, a))
+
+
+@means(numbers.fused)
+def _fused(a: Type, b: Type, c: Type) -> Meaning:
+    result = widened(types.float32, width_of(a, b, c))
+    return Meaning(result, [result] * 3, lambda code, *values: code.intrinsic("fma", values[0].type, *values))
 
 
 @means(math.sqrt, np.sqrt)

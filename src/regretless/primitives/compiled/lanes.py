@@ -95,7 +95,9 @@ def convert(code: Code, value: Value, source: Type, target: Type) -> Value:
     if target == types.boolean:
         compare = builder.fcmp_unordered if isinstance(source, types.Float) else builder.icmp_signed
         return compare("!=", value, ir.Constant(value.type, None))
-    signed, grows = getattr(source, "signed", False), getattr(source, "bitwidth", 1) < target.bitwidth
+    if source == types.boolean:  # one masked move, where a conversion would go through 32-bit integers
+        return builder.select(value, ir.Constant(result, 1), ir.Constant(result, 0))
+    signed, grows = getattr(source, "signed", False), source.bitwidth < target.bitwidth
     if isinstance(source, types.Float) and isinstance(target, types.Float):
         return (builder.fpext if grows else builder.fptrunc)(value, result)
     if isinstance(source, types.Float):

@@ -57,7 +57,7 @@ def optimised(entry: Any, callee: Any, machine: Any) -> Any:
         if not definition.is_declaration and definition.name != ENTRY:
             definition.linkage = "internal"
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-    tuning.loop_vectorization = tuning.slp_vectorization = False
+    tuning.loop_vectorization, tuning.slp_vectorization = True, False
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     if any(name.endswith("random_state") for name in undefined(module)):

@@ -30,7 +30,7 @@ from regretless.primitives.compiled.meanings import (
     template_for,
 )
 from regretless.primitives.compiled.routines import call
-from regretless.primitives.compiled.structures import TEXT, RecordType, TableType
+from regretless.primitives.compiled.structures import TEXT, RecordType, TableType, within
 from regretless.primitives.forms import text_code
 
 NO_INDEX = types.Tuple(())
@@ -59,7 +59,6 @@ def attribute(record: RecordType, name: str) -> Meaning:
         raise UnsupportedError(f"{record} has no attribute {name!r}; it has {', '.join(record.names)}")
     found = getattr(record.cls, name)
     if isinstance(found, property):
-        assert isinstance(found.fget, FunctionType)
         return call(found.fget, record)
     if isinstance(found, str):
         return Meaning(TEXT, [record], lambda code, _: INT64(text_code(found)))
@@ -251,9 +250,7 @@ def _alone(condition: Type, function: Type, *arguments: Type) -> Meaning:
 
 def widest(type_: Type) -> int:
     """Return the largest lane width within a type."""
-    if isinstance(type_, RecordType | types.BaseTuple):
-        return max(map(widest, type_.types), default=1)
-    return type_.form.width if isinstance(type_, TableType) else width_of(type_)
+    return max(each.form.width if isinstance(each, TableType) else width_of(each) for each in within(type_))
 
 
 @means(records.call_python)

@@ -28,7 +28,7 @@ from regretless.primitives.compiled.meanings import (
     Value,
     template_for,
 )
-from regretless.primitives.compiled.structures import RecordType
+from regretless.primitives.compiled.structures import RecordType, within
 from regretless.primitives.fingerprint import fingerprint, is_library, outside_values
 
 
@@ -78,7 +78,10 @@ COMPILED: dict[tuple[str, tuple[Type, ...]], Any] = {}
 
 def compiled(function: FunctionType, arguments: tuple[Type, ...]) -> Any:
     """Return Numba's compile result for a function and argument types."""
-    key = fingerprint(function, [cls for argument in arguments for cls in classes_in(argument)]), arguments
+    classes = [
+        each.cls for argument in arguments for each in within(argument) if isinstance(each, RecordType)
+    ]
+    key = fingerprint(function, classes), arguments
     if key not in COMPILED:
         cpu_target.target_context.refresh()
         for value in outside_values(function):
@@ -113,14 +116,6 @@ def reason(error: Exception) -> str:
     )
 
 
-def classes_in(type_: Type) -> Iterator[type]:
-    """Yield the class of every record within a type."""
-    if isinstance(type_, RecordType):
-        yield type_.cls
-    for member in getattr(type_, "types", ()):
-        yield from classes_in(member)
-
-
 def define(value: Any) -> None:
     """Make a plain function or a dataclass callable from compiled code."""
     if not isinstance(value, FunctionType | type) or value in DEFINED or is_library(value):
@@ -135,7 +130,7 @@ def define(value: Any) -> None:
     cpu_target.typing_context.insert_global(value, types.Function(template_for(value, resolve)))
 
 
-def call(function: FunctionType, /, *arguments: Type, **keywords: Type) -> Meaning:
+def call(function: Any, /, *arguments: Type, **keywords: Type) -> Meaning:
     """Return the meaning of calling a plain function."""
     parameters = inspect.signature(function, follow_wrapped=False)
     result = compiled(function, bound(function, parameters, arguments, keywords))

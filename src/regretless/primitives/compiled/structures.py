@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from numba import types
@@ -79,6 +80,13 @@ class TextModel(models.PrimitiveModel):  # type: ignore[misc]
 
 TEXT = TextType("text")
 LEAVES = {"none": types.none, "bool": types.boolean, "int": types.int64, "float": types.float64, "text": TEXT}
+
+
+def within(type_: Type) -> Iterator[Type]:
+    """Yield a type, and those of its fields or items at any depth."""
+    yield type_
+    for member in getattr(type_, "types", ()):
+        yield from within(member)
 
 
 def type_of(form: Form) -> Type:

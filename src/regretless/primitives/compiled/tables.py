@@ -100,13 +100,15 @@ def _put_lanes(table: TableType, start: Type, number: Type) -> Meaning:
     return Meaning(types.none, (table, types.int64, widened(table.element, width_of(number))), emit)
 
 
-@means(tables.group_moments)
-def _group_moments(table: TableType, start: Type, count: Type, origin: Type) -> Meaning:
-    result = types.UniTuple(types.float64, 2)
-
-    def emit(code: Code, value: Value, at: Value, present: Value, zero: Value) -> Value:
+@means(tables.add_moments)
+def _add_moments(moments: TableType, at: Type, table: TableType, start: Type, count: Type) -> Meaning:
+    def emit(code: Code, into: Value, row: Value, value: Value, first: Value, present: Value) -> None:
         builder = code.builder
-        group = load_vector(code, builder.gep(code.unpack(value)[0], [at]), GROUP)
+        origin = builder.gep(code.unpack(into)[0], [row])
+        group, zero = (
+            load_vector(code, builder.gep(code.unpack(value)[0], [first]), GROUP),
+            builder.load(origin),
+        )
         lanes = ir.Constant(ir.VectorType(INT64, GROUP), [INT64(lane) for lane in range(GROUP)])
         counted = builder.icmp_signed("<", lanes, code.broadcast(present, GROUP))
         sums = builder.select(
@@ -122,9 +124,10 @@ def _group_moments(table: TableType, start: Type, count: Type, origin: Type) -> 
                 for half in (0, 4)
             )
         )
-        return code.pack(result, code.elements(folded(code, folded(code, both))))
+        pair = builder.gep(origin, [INT64(1)])
+        store_vector(code, pair, builder.fadd(load_vector(code, pair, 2), folded(code, folded(code, both))))
 
-    return Meaning(result, (table, types.int64, types.int64, types.float64), emit)
+    return Meaning(types.none, (moments, types.int64, table, types.int64, types.int64), emit)
 
 
 def folded(code: Code, vector: Value) -> Value:
