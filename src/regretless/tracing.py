@@ -1,30 +1,44 @@
-"""`trace`: one run as plain Python, with every step on show."""
+"""`trace`: one run, with every step on show."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.base.seeds import Seed, Streams, plain_streams
+from regretless.base.seeds import Seed, plain_streams
 from regretless.engine.bandit_game import BanditJob
-from regretless.engine.episode_game import EpisodeJob
+from regretless.engine.blocks import Job
+from regretless.engine.sheets import Floats
+from regretless.engine.traces import BANDIT_COLUMNS, EPISODE_COLUMNS, Page, fill_with_moves, fill_with_pulls
 from regretless.pairing import job_for
-from regretless.primitives.records import at_time
+from regretless.primitives.forms import classes_in, flatten
 from regretless.rules.base import Rule
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_CELLS = 10**8
-MOST_STEPS = 2 * 10**6
+WORK_WORTH_COMPILING = 5_000
+DTYPES = dict.fromkeys(("episode", "step", "state", "action", "next_state"), int) | {
+    "terminated": bool,
+    "cut": bool,
+}
 
 
 def trace(
-    problem: Any, rule: Rule, *, steps: int | None = None, episodes: int | None = None, rng: Seed = None
+    problem: Any,
+    rule: Rule,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    rng: Seed = None,
+    target: Literal["python", "scalar"] | None = None,
 ) -> pd.DataFrame:
-    """Play one run as plain Python, so that a debugger can stop in the rule, and return a row a step.
+    """Play one run, and return a row a step.
 
     On a bandit the columns are `step`, `arm`, `explored`, `reward`, `optimal`, `regret` so far, and
     each arm's estimate after the step. As in Sutton and Barto, a step explored if its arm did not have
@@ -36,75 +50,89 @@ def trace(
 
     With an integer `rng`, this is run 0 of `simulate`. A NumPy `RandomState` is drawn from directly, one
     call a draw, so that a run can be compared with a script.
+
+    target: "python" lets a debugger stop in the rule, and "scalar" is compiled; the rows are the same. By
+        default, only a long run of a built-in rule on a built-in problem is compiled.
     """
     job = job_for(problem, rule, steps, episodes)
     streams, seed = plain_streams(rng)
+    if (
+        target is not None
+        and checks.choice("target", target, ["python", "scalar"]) == "scalar"
+        and seed is None
+    ):
+        raise InputError(
+            'compiled code cannot draw from a RandomState; drop target="scalar", or give an integer rng'
+        )
+
+    fill: Callable[[Page], None] = fill_with_moves
+    unit, columns = "episodes", len(EPISODE_COLUMNS)
+    if isinstance(job, BanditJob):
+        fill, unit, columns = fill_with_pulls, "steps", len(BANDIT_COLUMNS) + job.problem.size
+    require_size(job.length * columns, unit)
+    page = Page.allocate(job.game(1), streams, columns)
+    if target == "scalar" or (target is None and seed is not None and is_worth_compiling(job, page)):
+        from regretless.engine.kernels import kernel_for
+
+        fill = kernel_for(fill, page)
     with job.playing(), np.errstate(all="ignore"):
-        frame = trace_episodes(job, streams) if isinstance(job, EpisodeJob) else trace_bandit(job, streams)  # type: ignore[arg-type]
+        rows = joined(page.turned(fill), unit)
+    frame = bandit_frame(job, page, rows) if isinstance(job, BanditJob) else episode_frame(job, rows)
     frame.attrs["seed"] = seed
     return frame
 
 
-def trace_bandit(job: BanditJob, streams: Streams) -> pd.DataFrame:
-    """Trace a bandit run."""
+def joined(pages: Iterable[Floats], unit: str) -> Floats:
+    """Join pages of rows, unless they grow too large."""
+    kept, cells = [], 0
+    for rows in pages:
+        require_size(cells := cells + rows.size, unit)
+        kept.append(rows)
+    return np.concatenate(kept)
+
+
+def require_size(cells: int, unit: str) -> None:
+    """Refuse a trace that would be too large to hold."""
+    if cells > MOST_CELLS:
+        raise InputError(f"this trace would pass {MOST_CELLS:,} cells; use fewer {unit}, or simulate")
+
+
+def is_worth_compiling(job: Job, page: Page) -> bool:
+    """Tell whether a run is long, and has no code of the user's in which to stop or print."""
+    modules = {cls.__module__.partition(".")[0] for cls in classes_in(flatten(page, []))}
+    return job.work() >= WORK_WORTH_COMPILING and modules <= {"regretless", "builtins"}
+
+
+def bandit_frame(job: BanditJob, page: Page, rows: Floats) -> pd.DataFrame:
+    """Present a bandit run."""
     import pandas as pd
 
-    problem, arms = job.problem, range(job.problem.size)
-    if job.length * (len(arms) + 6) > MOST_CELLS:
-        raise InputError(
-            f"a trace of {job.length:,} steps on {len(arms):,} arms is too large to hold; "
-            "use fewer steps, or simulate"
-        )
-    game = job.game(1)
-    game.start(streams)
-    world = game.world.memory
-    estimates = np.empty((job.length + 1, len(arms)))
-    estimates[0] = game.learner.estimates(1)
-    rows = []
-    for step in range(1, job.length + 1):
-        arm, mean, reward = game.play(step, streams)
-        estimates[step] = game.learner.estimates(step)
-        explored = estimates[step - 1, arm] < estimates[step - 1].max()
-        rows.append(
-            (step, arm, explored, reward, bool(game.problem.is_best(world, arm, mean)), world.best - mean)
-        )
-    frame = pd.DataFrame(rows, columns=["step", "arm", "explored", "reward", "optimal", "regret"])
-    frame["regret"] = frame.regret.cumsum()
-    if problem.names:
-        frame.insert(2, "name", np.array(problem.names)[frame.arm])
-    columns = [f"estimate_{name}" for name in problem.names or arms]
-    frame = pd.concat([frame, pd.DataFrame(estimates[1:], columns=columns)], axis=1)
-    frame.attrs["means"] = world.mean.to_numpy().tolist()
+    names, estimates = job.problem.names, rows[:, len(BANDIT_COLUMNS) :]
+    arm, reward, optimal, regret = rows[1:, : len(BANDIT_COLUMNS)].T
+    arm, steps = arm.astype(int), np.arange(job.length)
+    facts = {
+        "step": steps + 1,
+        "arm": arm,
+        **({"name": np.array(names)[arm]} if names else {}),
+        "explored": estimates[steps, arm] < estimates[:-1].max(axis=1),
+        "reward": reward,
+        "optimal": optimal > 0,
+        "regret": regret.cumsum(),
+    }
+    labels = [f"estimate_{name}" for name in names or range(job.problem.size)]
+    frame = pd.concat([pd.DataFrame(facts), pd.DataFrame(estimates[1:], columns=labels, copy=False)], axis=1)
+    frame.attrs["means"] = page.game.world.memory.mean.to_numpy().tolist()
     return frame
 
 
-def trace_episodes(job: EpisodeJob, streams: Streams) -> pd.DataFrame:
-    """Trace an episodic run."""
+def episode_frame(job: Any, rows: Floats) -> pd.DataFrame:
+    """Present an episodic run. Each rule has its own name for its scores, or else shows none."""
     import pandas as pd
 
-    game = job.game(1)
-    game.start(streams)
-    memory, now, score_name = game.learned.memory, game.progress.memory, job.rule.score_name
-    rows: list[tuple[Any, ...]] = []
-    while now.episode <= job.length:
-        if len(rows) + job.length - now.episode >= MOST_STEPS:
-            raise InputError(f"this trace would pass {MOST_STEPS:,} steps; use fewer episodes, or simulate")
-        rule = at_time(game.rule, now.episode)
-        step = game.act(rule, streams)
-        score, value = rule.score(memory, step.state, step.action), rule.value(memory, step.turn)
-        error = rule.learn(memory, step, streams.rule)
-        rows.append(
-            (
-                *(now.episode, now.step, step.state, step.action, step.reward, step.next_state),
-                *(
-                    bool(step.terminated),
-                    bool(step.ended and not step.terminated),
-                    np.nan if error is None else error,
-                ),
-                *(score, rule.score(memory, step.state, step.action), value, rule.value(memory, step.turn)),
-            )
-        )
-        game.move_on(step, streams.problem)
-    columns = ["episode", "step", "state", "action", "reward", "next_state", "terminated", "cut", "td_error"]
-    changes = [f"{name}_{moment}" for name in (score_name, "value") for moment in ("before", "after")]
-    return pd.DataFrame(rows, columns=columns + changes).drop(columns=[] if score_name else changes[:2])
+    score = job.rule.score_name
+    columns = {
+        name.replace("score", score): values.astype(DTYPES.get(name, float))
+        for name, values in zip(EPISODE_COLUMNS, rows.T, strict=True)
+        if score or not name.startswith("score")
+    }
+    return pd.DataFrame(columns, copy=False)

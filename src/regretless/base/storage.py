@@ -10,7 +10,7 @@ import numpy as np
 from regretless.base.checks import require_memory
 from regretless.base.memory import Declared, Filling
 from regretless.primitives import Memory, Stream, Table
-from regretless.primitives.records import for_each, with_fields
+from regretless.primitives.records import for_each
 from regretless.primitives.tables import Layout
 
 BY_RUN = frozenset({"states", "pairs", "limit"})
@@ -50,10 +50,10 @@ class Storage:
         tables, resets = {}, []
         for name, table in declared.items():
             layout: Layout = "by_index" if BY_RUN.isdisjoint(table.axes) else "by_run"
-            cells = Table.zeros(shapes[name], np.int64 if table.dtype is int else float, layout, width)
-            tables[name] = with_fields(cells, {"checked": checked})
+            dtype = np.int64 if table.dtype is int else np.float64
+            tables[name] = Table.zeros(shapes[name], dtype, layout, width, checked=checked)
             if table.initial is not None:
-                resets.append(Reset(cells.flat(), Filling.of(table.initial)))
+                resets.append(Reset(tables[name].flat(), Filling.of(table.initial)))
         return cls(Memory(**tables), tuple(resets))
 
     def reset(self, rng: Stream) -> None:

@@ -145,5 +145,8 @@ class BanditJob(Job):
         )
         return tables + arms + 2 * min(problem.delay + problem.batch, self.length)
 
+    def is_brief(self, runs: int) -> bool:
+        return runs * self.work() < 2**15
+
     def work(self) -> float:
         return (self.length + 10) * (self.problem.size + 20) / 30

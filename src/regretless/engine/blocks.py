@@ -65,6 +65,10 @@ class Job(ABC):
         """Count the values of each quantity that a run notes."""
         return self.length
 
+    def is_brief(self, runs: int) -> bool:
+        """Tell whether these runs are sure to be over about as soon as a thread could take them."""
+        return False
+
     def playing(self) -> AbstractContextManager[None]:
         """Return the context in which a game must be played."""
         return nullcontext()

@@ -111,8 +111,8 @@ def form_of(job: Job) -> Hashable:
 
 def spans(job: Job, target: Target, runs: int, jobs_in_call: int) -> Iterator[Span]:
     """Cut the runs into blocks. Their sizes, and so the order of all sums, depend on this job alone."""
-    # More blocks share out more evenly, and each costs as much as about 2^18 steps to set up.
-    blocks = 2 ** round(math.log2(max(runs * job.work() / 2**20, 1)) / 2)
+    # More blocks share out more evenly, and each costs as much as about 2^17 steps to set up.
+    blocks = 2 ** round(math.log2(max(runs * job.work() / 2**18, 1)) / 2)
     unit = 1 if preferred_target(job, runs) == "scalar" else GROUP
     size = round_up(-(-runs // blocks), unit)
     if unit == 1 and GROUP * job.table_rows() > MOST_STAGED:

@@ -43,8 +43,10 @@ class Sheet:
     stage: Table
     """Holds each row's values until their group is complete."""
     stage_stride: int
+    origins: Table
+    """Each row's value in the first run. Deviations from it keep their variance, however large the mean."""
     sums: Table
-    """For each row: the first run's value, and the sums of the deviations from it and of their squares."""
+    """For each row: the sums of the deviations and of their squares."""
     kept: Table
     kept_runs: int
 
@@ -57,7 +59,8 @@ class Sheet:
         return cls(
             Table.zeros((rows * stride + GROUP,)),
             stride,
-            Table.zeros((3 * rows,)),
+            Table.zeros((rows,)),
+            Table.zeros((2 * rows,)),
             Table.zeros((rows * padded,)),
             padded,
         )
@@ -67,16 +70,17 @@ class Sheet:
         staged = row * self.stage_stride
         put_lanes(self.stage, staged + (place.run & (GROUP - 1)), value)
         if place.group_size > 0:
-            # Deviations from an actual value keep their variance, however large the mean.
             if place.run < GROUP:
-                self.sums[3 * row] = self.stage[staged]
-            add_moments(self.sums, 3 * row, self.stage, staged, place.group_size)
+                self.origins[row] = self.stage[staged]
+            if place.run > 0 or place.group_size > 1:  # a lone run is its own origin
+                add_moments(self.sums, 2 * row, self.stage, staged, place.group_size, self.origins[row])
 
     def add_rows(self, first_row: int, values: Table, start: int, count: int, place: Place) -> None:
         """Add consecutive values of a `by_index` table to consecutive rows."""
         if place.width == GROUP and place.run > 0:  # each value is a whole group, and the origins are set
-            for row in range(count):
-                add_moments(self.sums, 3 * (first_row + row), values, GROUP * (start + row), place.group_size)
+            for row in range(first_row, first_row + count):
+                cell = GROUP * (start + row - first_row)
+                add_moments(self.sums, 2 * row, values, cell, place.group_size, self.origins[row])
         else:
             add_row_by_row(self, first_row, values, start, count, place)
 
@@ -88,8 +92,8 @@ class Sheet:
 
     def collect(self, runs: int, kept_runs: int = 0) -> Tally:
         """Return what a finished block recorded."""
-        origin, total, squares = self.sums.cells.reshape(-1, 3).T
-        return tally_of(runs, origin, total, squares, self.kept, kept_runs)
+        total, squares = self.sums.cells.reshape(-1, 2).T
+        return tally_of(runs, self.origins.cells, total, squares, self.kept, kept_runs)
 
 
 def add_row_by_row(sheet: Any, first_row: int, values: Table, start: int, count: int, place: Place) -> None:
@@ -100,8 +104,10 @@ def add_row_by_row(sheet: Any, first_row: int, values: Table, start: int, count:
 
 def tally_of(runs: int, origin: Floats, total: Floats, squares: Floats, kept: Table, kept_runs: int) -> Tally:
     """Turn each row's sums of deviations from an origin into its moments."""
-    shift = total / runs
     blocks = [kept.cells.reshape(len(origin), -1)[:, :kept_runs]] if kept_runs else []
+    if runs == 1:
+        return Tally(runs, origin, squares, blocks)
+    shift = total / runs
     return Tally(runs, origin + shift, np.maximum(squares - total * shift, 0), blocks)
 
 
@@ -118,8 +124,10 @@ class Tally:
     def absorb(self, later: Tally) -> None:
         """Add the runs that follow (Chan, Golub and LeVeque, 1983)."""
         runs, gap = self.runs + later.runs, later.mean - self.mean
-        self.mean = self.mean + gap * (later.runs / runs)
-        self.squares = self.squares + later.squares + gap * gap * (self.runs * later.runs / runs)
+        shift = gap * (later.runs / runs)
+        # In this order NumPy reuses its temporaries, which matters with millions of rows.
+        self.squares = gap * shift * self.runs + self.squares + later.squares
+        self.mean = np.add(self.mean, shift, out=shift)
         self.runs = runs
         self.kept_blocks += later.kept_blocks
 

@@ -61,12 +61,16 @@ def run_plans(
         plan, pulse = plans[number], Pulse(span.runs * plans[number].job.length)
         if crew.executor:
             return Task(number, crew.executor.submit(run_elsewhere, plan.job, plan.target, seed, span), pulse)
+        if plan.job.is_brief(span.runs):
+            done: Future[Recording] = Future()
+            done.set_result(plan.run(seed, span, pulse))
+            return Task(number, done, pulse)
         return Task(number, threads.submit(plan.run, seed, span, pulse), pulse)
 
     recordings: list[Recording] = []
     tasks: deque[Task] = deque()
     finished = 0
-    # The calling thread only waits, so Ctrl-C reaches it at once.
+    # The calling thread waits, or runs brief blocks, so Ctrl-C reaches it at once.
     with ThreadPoolExecutor(workers, thread_name_prefix="regretless") as threads:
         try:
             while True:

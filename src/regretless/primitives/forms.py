@@ -18,7 +18,7 @@ from regretless.primitives.tables import Home, Layout, Table
 ENTRY = "regretless_kernel"
 """The symbol of the C function that takes the words."""
 
-
+BOOLEAN, WHOLE, REAL = (bool, np.bool_), (int, np.bool_, np.integer), (float, np.floating)
 CHECK_ALL = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
 
@@ -49,8 +49,8 @@ Form: TypeAlias = Literal["none", "bool", "int", "float", "text"] | TableForm | 
 def flatten(value: Any, words: list[int]) -> Form:
     """Append a value's words and return its form. The value must outlive the use of the words."""
     if isinstance(value, Table):
-        words += value.address, math.prod(value.shape[:1]), value.cells.size // value.width
         shape, dtype = value.shape, dtype_name(value.cells.dtype)
+        words += value.address, shape[0] if shape else 1, value.cells.size // value.width
         return TableForm(
             dtype,
             len(shape),
@@ -61,10 +61,10 @@ def flatten(value: Any, words: list[int]) -> Form:
             value.checked or CHECK_ALL,
             value.home,
         )
-    if isinstance(value, bool | np.bool_ | int | np.integer):
+    if isinstance(value, WHOLE):
         words.append(int(value))
-        return "bool" if isinstance(value, bool | np.bool_) else "int"
-    if isinstance(value, float | np.floating):
+        return "bool" if isinstance(value, BOOLEAN) else "int"
+    if isinstance(value, REAL):
         words += struct.unpack("q", struct.pack("d", value))
         return "float"
     if isinstance(value, str):

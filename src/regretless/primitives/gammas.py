@@ -53,24 +53,20 @@ def gamma(rng: Stream, shape: Number) -> Number:
     """Draw from the gamma distribution."""
     x, wanted = 1.0, rng.active
     while any_lane(wanted):
-        radius, angle, judge = three_words(rng.only(wanted))
+        own = rng.only(wanted)
+        radius, angle, judge = own.next_word(), own.next_word(), own.next_word()
         proposed, _, accepted = propose(shape + (shape < 1), NEVER_REJECTED, radius, angle, judge)
         x, wanted = where(wanted, proposed, x), wanted & (not accepted)
     return x * exp(log_shrinkage(rng, shape)) if any_lane(shape < 1) else x
 
 
-def three_words(rng: Stream) -> Numbers:
-    """Draw the words of one proposal."""
-    return rng.next_word(), rng.next_word(), rng.next_word()
-
-
 def beta_inputs(rng: Stream, a: Number, b: Number) -> Numbers:
     """Return the arguments of `propose_beta`."""
-    radius, angle, judge = three_words(rng)
+    # Drawn in each branch, the words are stored before the long formula, and the next cell need not wait.
     if any_lane(min(a, b) < 1):
         scale = exp(log_shrinkage(rng, b) - log_shrinkage(rng, a))
-        return a + (a < 1), b + (b < 1), scale, radius, angle, judge
-    return a, b, 1.0, radius, angle, judge
+        return a + (a < 1), b + (b < 1), scale, rng.next_word(), rng.next_word(), rng.next_word()
+    return a, b, 1.0, rng.next_word(), rng.next_word(), rng.next_word()
 
 
 def propose_beta(a: Number, b: Number, scale: Number, radius: Number, angle: Number, judge: Number) -> Number:

@@ -28,7 +28,7 @@ GROUP = 32
 """Runs are summed in groups of this size at every lane width, so the width never changes a result."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # not frozen, which would triple the cost of making one
 class Table:
     """Numbers indexed as `table[arm]` or `table[state, action]`. `table[state]` is a row."""
 
@@ -44,7 +44,13 @@ class Table:
 
     @classmethod
     def zeros(
-        cls, shape: tuple[int, ...], dtype: DTypeLike = float, layout: Layout = "shared", width: int = 1
+        cls,
+        shape: tuple[int, ...],
+        dtype: DTypeLike = float,
+        layout: Layout = "shared",
+        width: int = 1,
+        *,
+        checked: bool = False,
     ) -> Table:
         """Allocate a table for `width` runs, aligned to cache lines and with one to spare after it."""
         size = math.prod(shape)
@@ -54,7 +60,7 @@ class Table:
             size = (-(-size // line) | 1) * line
         padded = np.zeros(size * width + 2 * line, dtype)
         start = -padded.ctypes.data % CACHE_LINE // padded.itemsize
-        return cls(padded[start : start + size * width], shape, layout, width)
+        return cls(padded[start : start + size * width], shape, layout, width, checked=checked)
 
     @classmethod
     def constant(cls, values: ArrayLike, dtype: DTypeLike = float) -> Table:
@@ -76,8 +82,8 @@ class Table:
         return replace(self, writable=False)
 
     def flat(self) -> Table:
-        """Return a view of the same cells under one index."""
-        return replace(self, shape=(math.prod(self.shape),))
+        """Return a view of the same cells under one index, which is not checked."""
+        return Table(self.cells, (math.prod(self.shape),), self.layout, self.width, self.writable)
 
     def to_numpy(self) -> NDArray[Any]:
         """Return the cells of a table that holds one run, in the table's shape."""
@@ -148,17 +154,14 @@ def put_lanes(table: Table, start: int, value: Number) -> None:
     table[start] = value
 
 
-def add_moments(sums: Table, at: int, table: Table, start: int, count: int) -> None:
-    """Sum `count` cells' deviations from `sums[at]`, and their squares, into the two cells after it.
-
-    Each sum is taken by one fixed tree.
-    """
+def add_moments(sums: Table, at: int, table: Table, start: int, count: int, origin: float) -> None:
+    """Add `count` cells' deviations from `origin`, and their squares, to two sums, by one fixed tree."""
     deviations = np.zeros(GROUP)
-    deviations[:count] = table.cells[start : start + count] - sums[at]
+    deviations[:count] = table.cells[start : start + count] - origin
     terms = np.stack([deviations, deviations * deviations], axis=1)
     while len(terms) > 1:
         terms = terms[: len(terms) // 2] + terms[len(terms) // 2 :]
-    sums.cells[at + 1 : at + 3] += terms[0]
+    sums.cells[at : at + 2] += terms[0]
 
 
 def poll(table: Table, index: int) -> Number:

@@ -101,14 +101,14 @@ def _put_lanes(table: TableType, start: Type, number: Type) -> Meaning:
 
 
 @means(tables.add_moments)
-def _add_moments(moments: TableType, at: Type, table: TableType, start: Type, count: Type) -> Meaning:
-    def emit(code: Code, into: Value, row: Value, value: Value, first: Value, present: Value) -> None:
+def _add_moments(
+    moments: TableType, at: Type, table: TableType, start: Type, count: Type, origin: Type
+) -> Meaning:
+    def emit(
+        code: Code, into: Value, row: Value, value: Value, first: Value, present: Value, zero: Value
+    ) -> None:
         builder = code.builder
-        origin = builder.gep(code.unpack(into)[0], [row])
-        group, zero = (
-            load_vector(code, builder.gep(code.unpack(value)[0], [first]), GROUP),
-            builder.load(origin),
-        )
+        group = load_vector(code, builder.gep(code.unpack(value)[0], [first]), GROUP)
         lanes = ir.Constant(ir.VectorType(INT64, GROUP), [INT64(lane) for lane in range(GROUP)])
         counted = builder.icmp_signed("<", lanes, code.broadcast(present, GROUP))
         sums = builder.select(
@@ -124,10 +124,10 @@ def _add_moments(moments: TableType, at: Type, table: TableType, start: Type, co
                 for half in (0, 4)
             )
         )
-        pair = builder.gep(origin, [INT64(1)])
+        pair = builder.gep(code.unpack(into)[0], [row])
         store_vector(code, pair, builder.fadd(load_vector(code, pair, 2), folded(code, folded(code, both))))
 
-    return Meaning(types.none, (moments, types.int64, table, types.int64, types.int64), emit)
+    return Meaning(types.none, (moments, types.int64, table, types.int64, types.int64, types.float64), emit)
 
 
 def folded(code: Code, vector: Value) -> Value:
