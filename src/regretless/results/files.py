@@ -13,6 +13,8 @@ import pandas as pd
 Writer: TypeAlias = Callable[[Path], object]
 
 FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
+CELLS_WORTH_DUCKDB = 300_000
+"""DuckDB writes five times as fast as pandas, but takes a tenth of a second to import."""
 
 
 def write_all(folder: Path, writers: Mapping[str, Writer]) -> list[Path]:
@@ -38,4 +40,14 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write a frame for spreadsheets: a byte-order mark means UTF-8, and an apostrophe means text."""
     text = frame.select_dtypes(exclude=["number", "bool"])
     quoted = {str(name): text[name].str.replace(FORMULA_START, "'", regex=True) for name in text}
-    frame.assign(**quoted).to_csv(path, index=False, encoding="utf-8-sig")
+    marked = frame.assign(**quoted).rename(columns={frame.columns[0]: f"\ufeff{frame.columns[0]}"})
+    if marked.size < CELLS_WORTH_DUCKDB:
+        marked.to_csv(path, index=False)
+        return
+    import duckdb
+
+    try:
+        with duckdb.connect() as database:
+            database.from_df(marked).write_csv(str(path.absolute()))
+    except duckdb.IOException as error:
+        raise OSError(str(error)) from None
