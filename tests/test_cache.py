@@ -1,9 +1,12 @@
 """Kernels are compiled once, and never outlive the code that they came from."""
 
+import os
 import sys
 import textwrap
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import pytest
 from support import python
 
@@ -54,7 +57,43 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(tmp_path):
     assert run_rule(tmp_path, cache="mine.py/cache") == "0 True"
 
 
+def test_every_built_in_kernel_has_the_same_key_in_each_process():
+    code = """
+        import regretless as rl
+        from regretless.engine import kernels
+        from support import coins, every, typical
+
+        def key_only(function, form, key, on_gpu):
+            print(key)
+            return b"!not compiled"
+
+        kernels.compile_and_cache = key_only
+        changing = rl.SwitchingBandit(rl.DriftingBandit(rl.PoissonBandit(means=[1, 2], delay=1)), every=2)
+        calls = [lambda: rl.simulate(changing, rl.UCB(), steps=1)]
+        for cls in every(rl.BanditRule):
+            calls += [
+                lambda rule=typical(cls): rl.simulate(coins(), rule, steps=1),
+                lambda rule=typical(cls): rl.trace(coins(), rule, steps=1, target="scalar"),
+                lambda rule=typical(cls): rl.Agent(rule, arms=2, horizon=9),
+            ]
+        for cls in every(rl.TabularRule):
+            calls += [
+                lambda rule=cls(): rl.simulate(rl.cliff(), rule, episodes=1),
+                lambda rule=cls(): rl.TabularAgent(rule, 2, 2),
+            ]
+        for call in calls:
+            try:
+                call()
+            except rl.CompileError:
+                pass
+    """
+    first, second = (python(code, cwd=Path(__file__).parent, REGRETLESS_CACHE=os.devnull) for _ in range(2))
+    assert first.count("\n") > 100
+    assert first == second
+
+
 ARM = 0
+OFFSETS = np.zeros(1, int)
 
 
 def arm_pulled(rule):
@@ -86,6 +125,19 @@ def test_code_changed_in_a_running_process_is_compiled_again(monkeypatch):
     assert arm_pulled(rule) == 3
     type(rule).choose = lambda self, memory, turn, rng: 4
     assert arm_pulled(rule) == 4
+    type(rule).choose.__code__ = (lambda self, memory, turn, rng: OFFSETS[0]).__code__
+    assert arm_pulled(rule) == 0
+    OFFSETS[0] = 2
+    assert arm_pulled(rule) == 2
+
+
+def test_a_method_added_to_a_subclass_in_a_running_process_is_compiled():
+    class Stubborn(rl.UniformRandom):
+        pass
+
+    arm_pulled(Stubborn())
+    Stubborn.choose = lambda self, memory, turn, rng: 4
+    assert arm_pulled(Stubborn()) == 4
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,9 @@ def joined(pages: Iterable[Floats], unit: str) -> Floats:
 def require_size(cells: int, unit: str) -> None:
     """Refuse a trace that would be too large to hold."""
     if cells > MOST_CELLS:
-        raise InputError(f"a trace of over {MOST_CELLS:,} cells is too large to hold; use fewer {unit}, or simulate")
+        raise InputError(
+            f"a trace of over {MOST_CELLS:,} cells is too large to hold; use fewer {unit}, or simulate"
+        )
 
 
 def is_worth_compiling(job: Job, page: Page) -> bool:

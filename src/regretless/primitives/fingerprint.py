@@ -12,7 +12,7 @@ import operator
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -140,6 +140,8 @@ class Walk:
             self.parts.append(f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}")
         elif isinstance(value, property):
             self.visit(value.fget)
+        elif isinstance(value, classmethod | MemberDescriptorType):  # neither has code that a kernel can run
+            self.parts.append(str(type(value)))
         elif hasattr(value, "__wrapped__"):  # a static method, or a function under numba.njit
             self.parts.append(f"{type(value).__name__} {getattr(value, 'targetoptions', '')}")
             self.visit(self.read(getattr, value, "__wrapped__"))
