@@ -60,6 +60,13 @@ def test_the_error_is_that_of_the_log(logging):
     assert 0.8 < found.reward_se.mean() / misses.std() < 1.6
 
 
+def test_an_arm_that_never_failed_is_not_taken_for_certain():
+    log = rl.Log(("never", "always"), [0, 1] * 40, [0, 1] * 40, [0.5] * 80)
+    error = rl.replay(log, rl.ExploreThenCommit(2), runs=64, rng=0).summary().reward_se.iloc[0]
+    # By Laplace's rule of succession, each of the 40 pulls goes the other way with chance 1/42.
+    assert error == pytest.approx(np.sqrt(1 / 42 * 41 / 42 / 40), rel=0.35)
+
+
 def test_no_run_meets_a_row_twice():
     rewards = np.random.default_rng(0).random(40)
     result = rl.replay(rl.Log(("only",), np.zeros(40, int), rewards, np.ones(40)), RULE, runs=50, rng=0)

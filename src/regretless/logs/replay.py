@@ -90,7 +90,8 @@ def replay(
         player = Player(plans, np.random.default_rng(seed), crew, report)
         passes = (player.play(queues, min(share, runs - done)) for done in range(0, runs, share))
         recordings = reduce(absorbed, passes)
-        resamples = (player.play(queues.resampled(player.rng), resample_runs) for _ in range(RESAMPLES))
+        doubted = queues.widened(problem.reward_range)
+        resamples = (player.play(doubted.resampled(player.rng), resample_runs) for _ in range(RESAMPLES))
         spreads = reduce(absorbed, (list(map(as_one_run, each)) for each in resamples))
     entries = {
         label: Entry(each.job, each.target, each.why_not_lanes, with_errors(recording, spread))
@@ -144,6 +145,11 @@ class Queues:
         if steps is not None and (steps := checks.whole("steps", steps)) > most:
             raise InputError(f"steps is {steps:,}, but this log supports only {most:,}; use fewer")
         return cls(log.by_arm(log.reward), acceptance, steps or most)
+
+    def widened(self, extremes: tuple[float, float]) -> Queues:
+        """Imagine a lowest and a highest reward for each arm, so that one with no success is not certain."""
+        rewards = [np.append(each, extremes) for each in self.rewards]
+        return Queues(rewards, [np.append(each, [each.mean()] * 2) for each in self.acceptance], self.steps)
 
     def resampled(self, rng: np.random.Generator) -> Queues:
         """Draw each arm's rows again, with replacement."""
