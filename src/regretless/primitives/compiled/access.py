@@ -72,11 +72,21 @@ class Access:
 
     def pointer(self, lane: int) -> Value:
         """Return the address of one lane's cell."""
-        builder = self.code.builder
-        offset = builder.extract_element(self.offset, INT32(lane)) if is_vector(self.offset) else self.offset
-        return builder.gep(
-            first_cell(self.code, self.table, self.cells, self.pitch, INT64(lane)), [offset], inbounds=True
-        )
+        builder, offset, first = self.code.builder, self.offset, self.cells
+        if is_vector(offset) and self.table.form.layout == "by_run" and self.table.form.width > 1:
+            # One vector sum, where an address for each lane's cells would not fit in the registers.
+            offset = self.offset_among_runs
+        else:
+            first = first_cell(self.code, self.table, first, self.pitch, INT64(lane))
+        own = builder.extract_element(offset, INT32(lane)) if is_vector(offset) else offset
+        return builder.gep(first, [own], inbounds=True)
+
+    @functools.cached_property
+    def offset_among_runs(self) -> Value:
+        """The cell's distance from the first lane's first cell, in a `by_run` table."""
+        code = self.code
+        starts = code.builder.mul(lane_numbers(self.width), code.broadcast(self.pitch, self.width))
+        return code.builder.add(self.offset, starts)
 
     def load(self) -> Value:
         """Load the cells."""
@@ -126,6 +136,11 @@ class Access:
 def is_vector(value: Value) -> bool:
     """Tell whether an LLVM value has lanes."""
     return isinstance(value.type, ir.VectorType)
+
+
+def lane_numbers(width: int) -> Value:
+    """Return the vector 0, 1, 2, ..."""
+    return ir.Constant(ir.VectorType(INT64, width), [INT64(lane) for lane in range(width)])
 
 
 def load_vector(code: Code, pointer: Value, count: int) -> Value:

@@ -8,7 +8,13 @@ from llvmlite import ir
 from numba import types
 
 from regretless.primitives import tables
-from regretless.primitives.compiled.access import Access, access_width, load_vector, store_vector
+from regretless.primitives.compiled.access import (
+    Access,
+    access_width,
+    lane_numbers,
+    load_vector,
+    store_vector,
+)
 from regretless.primitives.compiled.lanes import are_numbers, bare, convert, element_of, widened, width_of
 from regretless.primitives.compiled.meanings import (
     INT64,
@@ -109,8 +115,7 @@ def _add_moments(
     ) -> None:
         builder = code.builder
         group = load_vector(code, builder.gep(code.unpack(value)[0], [first]), GROUP)
-        lanes = ir.Constant(ir.VectorType(INT64, GROUP), [INT64(lane) for lane in range(GROUP)])
-        counted = builder.icmp_signed("<", lanes, code.broadcast(present, GROUP))
+        counted = builder.icmp_signed("<", lane_numbers(GROUP), code.broadcast(present, GROUP))
         sums = builder.select(
             counted, builder.fsub(group, code.broadcast(zero, GROUP)), ir.Constant(group.type, None)
         )
