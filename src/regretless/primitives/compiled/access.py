@@ -98,9 +98,9 @@ class Access:
             return self.load_column()
         return self.code.vector([self.load_run(lane, 1) for lane in range(self.width)])
 
-    def load_run(self, lane: int, count: int) -> Value:
-        """Load `count` consecutive cells from a lane's cell on."""
-        pointer = self.pointer(lane)
+    def load_run(self, lane: int, count: int, skip: int = 0) -> Value:
+        """Load `count` consecutive cells, from `skip` after a lane's cell on."""
+        pointer = self.code.builder.gep(self.pointer(lane), [INT64(skip)], inbounds=True)
         return self.typed(
             self.code.builder.load(pointer) if count == 1 else load_vector(self.code, pointer, count)
         )
@@ -108,10 +108,12 @@ class Access:
     def load_column(self) -> Value:
         """Load each lane's row and transpose. LLVM shares that work among reads of the same rows."""
         code, columns = self.code, self.table.form.columns
-        starts = replace(self, parts=[self.parts[0], INT64(0)])
-        # Reading up to a power of two can pass the last row; `Table.zeros` leaves room for that.
-        padded = max(1 << (columns - 1).bit_length(), 2)
-        result, *others = transposed(code, [starts.load_run(lane, padded) for lane in range(self.width)])
+        starts, by_column = replace(self, parts=[self.parts[0], INT64(0)]), []
+        for first in range(0, columns, 4):
+            # Reading 2 or 4 cells can pass the last row; `Table.zeros` leaves room for that.
+            count = 4 if columns - first > 2 else 2
+            by_column += transposed(code, [starts.load_run(lane, count, first) for lane in range(self.width)])
+        result, *others = by_column
         for column, cells in enumerate(others[: columns - 1], 1):
             number = code.broadcast(INT64(column), self.width) if is_vector(self.parts[1]) else INT64(column)
             result = code.builder.select(code.builder.icmp_signed("==", self.parts[1], number), cells, result)
