@@ -30,9 +30,14 @@ def curve_names(quantities: Sequence[Quantity]) -> list[str]:
     return [name for quantity in quantities for name in quantity[1:] if name]
 
 
+def point_span(length: int) -> int:
+    """Return how many steps or episodes each point on a curve covers, but for the last."""
+    return -(-length // MOST_POINTS)
+
+
 def point_ends(length: int) -> np.typing.NDArray[np.int64]:
     """Return the last step or episode of each point on a curve."""
-    span = -(-length // MOST_POINTS)
+    span = point_span(length)
     return np.minimum(np.arange(span, length + span, span), length)
 
 
@@ -69,7 +74,7 @@ class Curves:
             waiting,
             stretch,
             length,
-            int(ends[0]),
+            point_span(length),
             Table.constant(first_rows, np.int64),
             partial,
             total,

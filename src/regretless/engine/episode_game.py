@@ -11,7 +11,7 @@ from regretless.base.memory import Declared, per_action, per_run, per_state
 from regretless.base.seeds import Streams
 from regretless.base.storage import Storage, cells_of
 from regretless.engine.blocks import Job, Target
-from regretless.engine.curves import Curves, Quantity, point_ends
+from regretless.engine.curves import Curves, Quantity, point_ends, point_span
 from regretless.engine.pulse import Pulse
 from regretless.engine.sheets import Place, Sheet
 from regretless.engine.stepping import SteppedWorld, stepping
@@ -184,7 +184,7 @@ class EpisodeJob(Job):
             Storage.allocate(self.rule.tables(), width, checked=not ours, **self.sizes),
             Storage.allocate(PROGRESS, width, checked=False, **self.sizes),
             self.length,
-            int(point_ends(self.length)[0]),
+            point_span(self.length),
             self.limit,
             not ours,
         )

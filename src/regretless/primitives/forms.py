@@ -18,7 +18,6 @@ from regretless.primitives.tables import Home, Layout, Table
 ENTRY = "regretless_kernel"
 """The symbol of the C function that takes the words."""
 
-BOOLEAN, WHOLE, REAL = (bool, np.bool_), (int, np.bool_, np.integer), (float, np.floating)
 CHECK_ALL = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
 
@@ -43,47 +42,72 @@ class RecordForm(NamedTuple):
     fields: tuple[Form, ...]
 
 
-Form: TypeAlias = Literal["none", "bool", "int", "float", "text"] | TableForm | RecordForm
+Leaf: TypeAlias = Literal["none", "bool", "int", "float", "text"]
+Form: TypeAlias = Leaf | TableForm | RecordForm
+
+KINDS: tuple[tuple[Any, Leaf | Literal["record", "tuple"]], ...] = (
+    (bool | np.bool_, "bool"),
+    (int | np.integer, "int"),
+    (float | np.floating, "float"),
+    (str, "text"),
+    (tuple, "tuple"),
+    (Memory, "record"),
+)
 
 
 def flatten(value: Any, words: list[int]) -> Form:
     """Append a value's words and return its form. The value must outlive the use of the words."""
-    if isinstance(value, Table):
-        shape, dtype = value.shape, dtype_name(value.cells.dtype)
-        words += value.address, shape[0] if shape else 1, value.cells.size // value.width
-        return TableForm(
-            dtype,
+    cls: Any = type(value)
+    if cls is Table:
+        cells, shape = value.cells, value.shape
+        words += value.address if cells.size else 0, shape[0] if shape else 1, cells.size // value.width
+        return table_form(
+            cells.dtype,
+            shape[1:],
             len(shape),
-            math.prod(shape[1:]),
             value.layout,
             value.width,
             value.writable,
-            value.checked or CHECK_ALL,
+            value.checked,
             value.home,
         )
-    if isinstance(value, WHOLE):
-        words.append(int(value))
-        return "bool" if isinstance(value, BOOLEAN) else "int"
-    if isinstance(value, REAL):
-        words += struct.unpack("q", struct.pack("d", value))
-        return "float"
-    if isinstance(value, str):
-        words.append(text_code(value))
-        return "text"
-    if isinstance(value, tuple):
+    kind = kind_of(cls)
+    if kind == "record":
+        fields = vars(value)
+        return RecordForm(cls, tuple(fields), tuple([flatten(field, words) for field in fields.values()]))
+    if kind == "tuple":
         return RecordForm(tuple, (), tuple([flatten(item, words) for item in value]))
-    if not (isinstance(value, Memory) or hasattr(type(value), "__dataclass_fields__")) or not hasattr(
-        value, "__dict__"
-    ):
-        return "none"  # plain Python can use it, and compiled code can leave it alone
-    fields = vars(value)
-    return RecordForm(type(value), tuple(fields), tuple([flatten(field, words) for field in fields.values()]))
+    if kind == "float":
+        words += struct.unpack("q", struct.pack("d", value))
+    elif kind != "none":
+        words.append(text_code(value) if kind == "text" else int(value))
+    return kind
 
 
-@functools.cache
-def dtype_name(dtype: np.dtype[Any]) -> str:
-    """Name a dtype. NumPy works that out afresh each time, which would double the cost of `flatten`."""
-    return dtype.name
+@functools.lru_cache(maxsize=1024)
+def kind_of(cls: type) -> Leaf | Literal["record", "tuple"]:
+    """Tell what compiled code makes of a class's instances. Plain Python alone can use a "none"."""
+    for bases, kind in KINDS:
+        if issubclass(cls, bases):
+            return kind
+    return "record" if hasattr(cls, "__dataclass_fields__") and cls.__dictoffset__ else "none"
+
+
+@functools.lru_cache(maxsize=1024)
+def table_form(
+    dtype: np.dtype[Any],
+    row: tuple[int, ...],
+    dimensions: int,
+    layout: Layout,
+    width: int,
+    writable: bool,
+    checked: bool,
+    home: Home,
+) -> TableForm:
+    """Describe a table. NumPy is slow to name a dtype, and a block has dozens of tables."""
+    return TableForm(
+        dtype.name, dimensions, math.prod(row), layout, width, writable, checked or CHECK_ALL, home
+    )
 
 
 def text_code(text: str) -> int:
