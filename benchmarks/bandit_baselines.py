@@ -83,12 +83,16 @@ def jax_scan(rule, arms, steps, runs):
 
 
 @functools.cache
-def numba_kernel(rule):
+def numba_kernel(rule, delay):
     epsilon, ucb, thompson = rule == "epsilon", rule == "ucb", rule == "thompson"
 
     @numba.njit(nogil=True, fastmath=True, error_model="numpy")
     def kernel(rng, arms, steps, runs):
-        curves = np.zeros((steps, 2))
+        curves, held_arm, held_reward = (
+            np.zeros((steps, 2)),
+            np.zeros(delay + 1, np.int64),
+            np.zeros(delay + 1),
+        )
         for _ in range(runs):
             means = rng.random(arms) if thompson else rng.standard_normal(arms)
             best = means.argmax()
@@ -110,19 +114,25 @@ def numba_kernel(rule):
                         if score > top:
                             arm, top = a, score
                 reward = (rng.random() < means[arm]) * 1.0 if thompson else means[arm] + rng.standard_normal()
-                count[arm] += 1
-                value[arm] += (reward - value[arm]) / count[arm]
                 curves[t, 0] += reward
                 curves[t, 1] += arm == best
+                if delay:
+                    held_arm[t % (delay + 1)], held_reward[t % (delay + 1)] = arm, reward
+                    arm, reward = held_arm[(t + 1) % (delay + 1)], held_reward[(t + 1) % (delay + 1)]
+                if t >= delay:
+                    count[arm] += 1
+                    value[arm] += (reward - value[arm]) / count[arm]
         return curves
 
     return kernel
 
 
-def numba_threads(rule, arms, steps, runs):
-    kernel, threads = numba_kernel(rule), min(THREADS, runs)
+def numba_threads(rule, arms, steps, runs, delay=0):
+    kernel, threads = numba_kernel(rule, delay), min(THREADS, runs)
 
     def experiment():
+        if arms * steps * runs < 10**6:  # starting threads would take longer
+            return kernel(np.random.default_rng(0), arms, steps, runs) / runs
         generators = np.random.default_rng(0).spawn(threads)
         with ThreadPoolExecutor(threads) as pool:
             parts = pool.map(lambda rng: kernel(rng, arms, steps, runs // threads), generators)

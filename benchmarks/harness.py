@@ -42,13 +42,13 @@ def seconds(function):
     return time.perf_counter() - start
 
 
-def best_rates(contenders):
+def best_rates(contenders, rounds=ROUNDS):
     """Return work a second, given {name: [(function, work), ...]}: each name at its best size and round.
 
     Every function is called once before it is timed, so nothing is compiled on the clock.
     """
     rates = dict.fromkeys(contenders, 0.0)
-    for timed in [False] + [True] * ROUNDS:
+    for timed in [False] + [True] * rounds:
         for name, variants in contenders.items():
             for function, work in variants:
                 elapsed = seconds(function)
@@ -61,6 +61,13 @@ def race(task, unit, ours, baselines, goal=None):
     """Time our (function, work) against {name: [(function, work), ...]}."""
     rates = best_rates({"": [ours], **baselines})
     return Row(task, unit, rates.pop(""), rates, goal)
+
+
+def race_in_seconds(task, ours, baselines, rounds=ROUNDS):
+    """Time our function against {name: function}."""
+    rates = best_rates({name: [(call, 1)] for name, call in {"": ours, **baselines}.items()}, rounds)
+    times = {name: 1 / rate for name, rate in rates.items()}
+    return Row(task, "s", times.pop(""), times, 1, lower_is_better=True)
 
 
 def python(*arguments, **environment):

@@ -165,9 +165,10 @@ def draw_arms(
     *,
     mark_means: bool,
 ) -> Axes:
-    """Draw a bar for each label and arm; or, for many arms, a dot against the arm's true mean."""
+    """Draw a bar for each label and arm; or, for many of either, a dot against the arm's true mean."""
     ax = axes_or_new(ax)
-    few, width, places = len(names) <= MOST_BARS, 0.8 / len(heights), np.arange(len(names))
+    few = len(names) <= MOST_BARS and len(heights) <= MOST_LEGEND_ENTRIES
+    width, places = 0.8 / len(heights), np.arange(len(names))
     handles: list[Any] = []
     for number, (label, height) in enumerate(heights.items()):
         colour = line_style(number, len(heights))["color"]
