@@ -15,7 +15,8 @@ def bandit(arms=10, steps=1000, runs=20_000, settings=1):
 
 def grid(states):
     side = round(states**0.5)
-    return rl.Maze(["S" + "." * (side - 1), *["." * side] * (side - 2), "." * (side - 1) + "G"], time_limit=states)
+    cells = ["S" + "." * (side - 1), *["." * side] * (side - 2), "." * (side - 1) + "G"]
+    return rl.Maze(cells, time_limit=states)
 
 def learn(states):
     maze = grid(states)
@@ -43,6 +44,7 @@ tracemalloc.start()
 job()
 print(json.dumps([min(times), tracemalloc.get_traced_memory()[1] / 1e6]))
 """
+NOISE = 0.9
 CASES = [  # the task, its function above, its other sizes, and the size that grows
     ("`simulate` and `ranking`, {:,} runs", "bandit", {}, "runs", 20_000),
     ("`simulate` and `ranking`, {:,} steps", "bandit", {}, "steps", 1000),
@@ -62,4 +64,4 @@ def rows():
             for count in (size, 10 * size)
         )
         for unit, small, big in zip(("s", "MB"), usual, large, strict=True):
-            yield Row(task.format(10 * size), unit, big, {"ten times a tenth": 10 * small}, 1, True)
+            yield Row(task.format(10 * size), unit, big, {"ten times a tenth": 10 * small}, NOISE, True)

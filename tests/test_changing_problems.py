@@ -9,7 +9,7 @@ from scipy import stats
 from support import EXAMPLES, assert_near, coins
 
 import regretless as rl
-from regretless.cli.experiment import read_experiment
+from regretless.cli.experiment_files import read_experiment
 from regretless.problems.drifting import reflected
 from regretless.rules.schedules import Probability
 

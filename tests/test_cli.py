@@ -11,7 +11,7 @@ from support import EXAMPLES, command, python
 
 import regretless as rl
 from regretless.cli import expressions
-from regretless.cli.experiment import read_experiment
+from regretless.cli.experiment_files import read_experiment
 
 GOOD = 'steps = 20\nruns = 8\nrng = 0\nproblem = "GaussianBandit(arms=3)"\nrules = ["EpsilonGreedy(0.1)"]\n'
 

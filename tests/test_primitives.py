@@ -9,6 +9,7 @@ from support import TARGETS, apply
 import regretless as rl
 from regretless.base.seeds import Seeder
 from regretless.primitives import Stream, Table
+from regretless.primitives.numbers import fused, larger
 from regretless.primitives.streams import seed_state
 
 FLOATS = np.array([-7.5, -2.0, -0.25, 0.5, 1.0, 3.0, 1e9 + 0.5])
@@ -81,6 +82,34 @@ def test_elementary_functions_are_accurate_and_have_the_same_bits_everywhere(fun
         np.testing.assert_allclose(lanes, reference(x), rtol=1e-15)
     np.testing.assert_array_equal(lanes, scalar)
     np.testing.assert_array_equal(lanes, plain)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_fused_product_and_sum_is_rounded_once(target):
+    def square_plus(x, y, rng):
+        return fused(x, x, y)
+
+    # (1 + 2^-12)² = 1 + 2^-11 + 2^-24 lies midway between two floats, so the least nudge decides it.
+    below, above = 1 + 2.0**-11, 1 + 2.0**-11 + 2.0**-23
+    nudges = np.array([2.0**-80, -(2.0**-80), 0, -below, np.inf])
+    assert apply(square_plus, 1 + 2.0**-12, nudges, target).tolist() == [
+        above,
+        below,
+        below,
+        2.0**-24,
+        np.inf,
+    ]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_running_maximum_passes_over_nan(target):
+    def largest(x, y, rng):
+        top = -math.inf
+        for place in range(100):
+            top = larger(top, rl.where(place == 70, x, -abs(place - y)))
+        return top
+
+    assert apply(largest, np.array([np.nan, 3, -np.inf]), 70.0, target).tolist() == [-1, 3, -1]
 
 
 def test_seeding_is_philox4x32_10():

@@ -57,6 +57,7 @@ def test_the_engine_keeps_within_its_tables_with_every_check_on():
         import regretless as rl
         drifting = rl.DriftingBandit(rl.GaussianBandit(arms=3, delay=2, batch=2))
         rl.simulate(drifting, rl.SlidingWindowUCB(window=4), steps=10_003, runs=33, rng=0)
+        rl.simulate(rl.BernoulliBandit(arms=19), rl.BetaThompson(), steps=50, runs=2, rng=0)
         maze = rl.Maze.generate(3, 4, rng=0, slip=0.123, time_limit=9)
         print(rl.simulate(maze, rl.DynaQ(bonus=0.1), episodes=10_003, runs=33, rng=0).runs)
     """

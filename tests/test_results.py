@@ -80,11 +80,18 @@ def test_a_failed_save_leaves_earlier_files_whole(tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
 
 
-def test_a_trace_says_when_it_left_the_greedy_arm():
-    bandit = rl.BernoulliBandit(means=[1, 0], names=["good", "bad"])
-    steps = rl.trace(bandit, rl.EpsilonGreedy(0.5, initial=[1, 0]), steps=50, rng=0)
-    assert steps.explored.tolist() == (steps.name == "bad").tolist() == (~steps.optimal).tolist()
-    assert steps.regret.iloc[-1] == steps.explored.sum() > 0
+def test_a_large_table_is_written_as_a_small_one_is(tmp_path, monkeypatch):
+    labels = ["=1+1", 'a, "b"', "two\nlines", "ε 赤", "007"]
+    frame = pd.DataFrame({"rule": labels, "step": range(5), "reward": [0.1, np.nan, -np.inf, 1e-300, 1 / 3]})
+    files.write_csv(frame, tmp_path / "small.csv")
+    monkeypatch.setattr(files, "CELLS_WORTH_DUCKDB", 0)
+    files.write_csv(frame, tmp_path / "it's [*].csv")
+    for path in tmp_path.iterdir():
+        assert path.read_bytes().startswith(b"\xef\xbb\xbfrule,step,reward")
+        expected = frame.assign(rule=["'=1+1", *labels[1:]])
+        pd.testing.assert_frame_equal(pd.read_csv(path), expected, rtol=1e-15, atol=0)
+    with pytest.raises(OSError, match="missing"):
+        files.write_csv(frame, tmp_path / "missing" / "large.csv")
 
 
 def test_the_lai_robbins_line_is_drawn_where_it_applies():

@@ -1,10 +1,15 @@
 """The samplers against SciPy's distributions."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from scipy import stats
 from support import apply
 
+from regretless.base.seeds import Seeder
+from regretless.engine.kernels import kernel_for
+from regretless.primitives import Table
 from regretless.primitives.samplers import normal_pair
 
 DRAWS = 2_000_000
@@ -63,7 +68,7 @@ def test_normal_tails_pass_six_standard_deviations():
     assert normal_pair(0, 2**32 - 1)[0] == pytest.approx(np.sqrt(2 * np.log(2.0**33)), rel=1e-6)
 
 
-@pytest.mark.parametrize("shape", [0.05, 0.5, 1, 1.01, 2, 7.3, 1e4, 1e9, 1e15])
+@pytest.mark.parametrize("shape", [0.05, 0.5, 1, 1.01, 2, 7.3, 1e4, 1e6, 1e9, 1e15])
 def test_gamma(shape):
     assert_follows(draws(gamma, shape), stats.gamma(shape) if shape < 1e9 else stats.norm(shape, shape**0.5))
 
@@ -75,6 +80,49 @@ def test_gamma(shape):
 def test_beta(a, b):
     sample = draws(beta, a, b, 500_000)
     assert_follows(sample, stats.beta(a, b) if min(a, b) < 1e8 else stats.norm(0.5, stats.beta(a, b).std()))
+
+
+@dataclass(frozen=True)
+class Shapes:
+    a: Table
+    b: Table
+    drawn: Table
+    seeder: Seeder
+
+
+def draw_betas(shapes):
+    shapes.seeder.start(0).rule.betas(shapes.a, shapes.b, shapes.drawn)
+
+
+def table_of_betas(a, b, width, compiled=True):
+    """Return a row for each pair of shapes, and a column for each run."""
+    drawn = Table.zeros((len(a),), float, "by_index", width)
+    shapes = Shapes(Table.constant(a), Table.constant(b), drawn, Seeder.allocate(0, width))
+    with np.errstate(all="ignore"):
+        (kernel_for(draw_betas, shapes) if compiled else draw_betas)(shapes)
+    return drawn.cells.reshape(-1, width)
+
+
+def test_a_table_of_betas_gives_each_cell_its_own_distribution():
+    pairs = [(1, 1), (40, 3), (0.5, 2), (1, 1e9), (1e5, 2e5)]
+    drawn = table_of_betas(*np.tile(pairs, (20_000, 1)).T, 32).reshape(-1, len(pairs), 32)
+    for place, (a, b) in enumerate(pairs):
+        assert_follows(drawn[:, place].ravel(), stats.beta(a, b))
+    assert stats.pearsonr(drawn[:, 0].ravel(), drawn[:, 1].ravel()).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("cells", [1, 5, 16, 203])
+def test_a_table_of_betas_has_the_same_bits_at_every_width(cells):
+    a, b = np.resize([1, 0.3, 2.5], cells), np.resize([1, 7], cells)
+    plain = table_of_betas(a, b, 1, compiled=False)[:, 0]
+    for width in (1, 8, 32):
+        np.testing.assert_array_equal(table_of_betas(a, b, width)[:, 0], plain)
+
+
+@pytest.mark.parametrize("shape", [np.nan, -5])
+def test_a_senseless_shape_gives_nan_and_not_endless_retries(shape):
+    assert np.isnan(table_of_betas([shape], [1.0], 32)).all()
+    assert all(np.isnan(draws(function, shape, 1, 32)).all() for function in (gamma, beta))
 
 
 def test_a_beta_with_tiny_shapes_is_a_coin():

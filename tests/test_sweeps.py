@@ -9,7 +9,7 @@ from support import EXAMPLES, assert_near
 
 import regretless as rl
 from regretless.cli import expressions
-from regretless.cli.experiment import read_experiment
+from regretless.cli.experiment_files import read_experiment
 from regretless.engine import kernels
 
 TESTBED = rl.GaussianBandit(arms=10)

@@ -15,6 +15,7 @@ from regretless.engine.blocks import Job
 from regretless.engine.episode_game import EpisodeJob
 from regretless.problems.bandit import Bandit
 from regretless.problems.mdp import MDP
+from regretless.problems.policies import checked_policy
 from regretless.problems.stepped import SteppedEnvironment
 from regretless.problems.toy_text import can_read
 from regretless.rules.base import BanditRule, Rule
@@ -104,8 +105,6 @@ def episode_job(
 def require_policy_fits(rule: TabularRule, legal: Any) -> None:
     """Check the policy that a prediction rule is to follow."""
     if isinstance(rule, PredictionRule) and rule.policy is not None:
-        from regretless.solving import checked_policy
-
         checked_policy(legal, rule.policy)
 
 

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.base.settings import Kind, Settings
+from regretless.base.kinds import Kind
+from regretless.base.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 

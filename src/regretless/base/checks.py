@@ -30,7 +30,8 @@ def counted(count: int, noun: str) -> str:
 
 def is_number(value: object) -> bool:
     """Tell whether a value is a real number of Python's or NumPy's, and not a boolean."""
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+    # The abstract class is slow to ask, and live agents check every call.
+    return type(value) in (int, float) or (isinstance(value, numbers.Real) and not isinstance(value, bool))
 
 
 def real(

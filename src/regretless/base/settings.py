@@ -1,170 +1,17 @@
-"""Immutable values whose annotations check their fields, and lower them for compiled code.
-
-Lowering gives every value of a field one form, so that 0, 0.5 and a schedule share a kernel.
-"""
+"""Immutable values whose annotations check their fields, and lower them for compiled code."""
 
 from __future__ import annotations
 
 import dataclasses
 import typing
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from regretless.base import checks
-from regretless.base.checks import LARGEST
 from regretless.base.errors import InputError
-from regretless.primitives import Table
+from regretless.base.kinds import Kind, kind_of
 from regretless.primitives.records import with_fields
-
-
-class Kind:
-    """What a field may hold. This one accepts anything."""
-
-    def checked(self, name: str, value: Any) -> Any:
-        """Return the value in its plain, hashable form, or raise InputError."""
-        return value
-
-    def lowered(self, value: Any) -> Any:
-        """Return what compiled code gets for the value."""
-        if isinstance(value, Settings):
-            return value.lowered()
-        if isinstance(value, tuple | list | np.ndarray):
-            array = np.asarray(value)
-            if array.dtype.kind in "biuf" and array.ndim in (1, 2):
-                return Table.constant(array, float if array.dtype.kind == "f" else np.int64)
-        return value
-
-
-@dataclass(frozen=True)
-class Real(Kind):
-    """A number in a range."""
-
-    low: float = -LARGEST
-    high: float = LARGEST
-    above: bool = False
-
-    def checked(self, name: str, value: Any) -> Any:
-        return checks.real(name, value, self.low, self.high, above=self.above)
-
-
-@dataclass(frozen=True)
-class Whole(Kind):
-    """A whole number in a range."""
-
-    low: int = 1
-    high: int = 2**53
-
-    def checked(self, name: str, value: Any) -> Any:
-        return checks.whole(name, value, self.low, self.high)
-
-
-@dataclass(frozen=True)
-class Reals(Kind):
-    """A list of numbers in a range; with `or_one`, a single number stands for all."""
-
-    low: float = -LARGEST
-    high: float = LARGEST
-    or_one: bool = False
-
-    def checked(self, name: str, value: Any) -> Any:
-        if self.or_one and np.isscalar(value):
-            return checks.real(name, value, self.low, self.high)
-        return tuple(checks.reals(name, value, self.low, self.high).tolist())
-
-    def lowered(self, value: Any) -> Any:
-        return Table.constant(np.atleast_1d(() if value is None else value))
-
-
-class Interval(Kind):
-    """A pair (low, high)."""
-
-    def checked(self, name: str, value: Any) -> Any:
-        ends = checks.reals(name, value).tolist()
-        if len(ends) != 2 or ends[0] >= ends[1]:
-            raise InputError(f"{name} must be (low, high) with low below high, got {checks.shown(value)}")
-        return tuple(ends)
-
-    def lowered(self, value: Any) -> Any:
-        return value
-
-
-class Flag(Kind):
-    """True or false."""
-
-    def checked(self, name: str, value: Any) -> Any:
-        return checks.flag(name, value)
-
-
-@dataclass(frozen=True)
-class Choice(Kind):
-    """One of a few strings."""
-
-    options: tuple[str, ...]
-
-    def checked(self, name: str, value: Any) -> Any:
-        return checks.choice(name, value, self.options)
-
-
-@dataclass(frozen=True)
-class OrNone(Kind):
-    """Another kind, or None. A rule's methods see None too."""
-
-    kind: Kind
-
-    def checked(self, name: str, value: Any) -> Any:
-        return None if value is None else self.kind.checked(name, value)
-
-    def lowered(self, value: Any) -> Any:
-        if isinstance(self.kind, Reals):
-            return self.kind.lowered(value)
-        stand_in = 0 if isinstance(self.kind, Whole) else 0.0
-        lowered = self.kind.lowered(stand_in if value is None else value)
-        return Omissible(lowered if hasattr(lowered, "at") else Fixed(lowered), value is not None)
-
-
-@dataclass(frozen=True)
-class Fixed:
-    """A setting that is the same at all times."""
-
-    value: Any
-
-    def at(self, time: Any) -> Any:
-        """Return the setting."""
-        return self.value
-
-
-@dataclass(frozen=True)
-class Omissible:
-    """A setting that may be None, in a form that does not depend on whether it is."""
-
-    setting: Any
-    given: bool
-
-    def at(self, time: Any) -> Any:
-        """Return the setting at this time, or None."""
-        return self.setting.at(time) if self.given else None
-
-
-Positive: TypeAlias = Annotated[float, Real(0, above=True)]
-NonNegative: TypeAlias = Annotated[float, Real(0)]
-Fraction: TypeAlias = Annotated[float, Real(0, 1)]
-Count: TypeAlias = Annotated[int, Whole()]
-Range: TypeAlias = Annotated[tuple[float, float], Interval()]
-
-
-def kind_of(annotation: Any) -> Kind:
-    """Return the kind that an annotation names or implies."""
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is Annotated:
-        return next((extra for extra in arguments if isinstance(extra, Kind)), Kind())
-    if origin is Literal and all(isinstance(option, str) for option in arguments):
-        return Choice(arguments)
-    if len(arguments) == 2 and arguments[1] is type(None):
-        kind = kind_of(arguments[0])
-        return OrNone(kind) if isinstance(kind, Real | Whole | Reals) else Kind()
-    return {float: Real(), int: Whole(-(2**53)), bool: Flag()}.get(annotation, Kind())
 
 
 @dataclass(frozen=True)

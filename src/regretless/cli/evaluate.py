@@ -42,7 +42,7 @@ def evaluate(
     ] = "wait",
 ) -> None:
     """Estimate from a log what fixed policies, or learning rules, would have earned."""
-    from regretless.cli.experiment import read_rules
+    from regretless.cli.experiment_files import read_rules
 
     rules = read_rules(replay) if replay else None
     log = regretless.read_log(

@@ -15,6 +15,7 @@ import typer
 import regretless
 from regretless.base.errors import InputError
 from regretless.cli.evaluate import evaluate
+from regretless.cli.flags import given, split_numbers
 from regretless.cli.solve import solve
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Run an experiment file: print the verdict, and write a report and tables. Flags override the file."""
-    from regretless.cli.experiment import read_experiment
+    from regretless.cli.experiment_files import read_experiment
 
     carry_out(read_experiment(file), out or Path("results", file.stem), context.params)
 
@@ -111,7 +112,8 @@ def compare(
 ) -> None:
     """Compare rules without a file. By default: 1,000 runs of 1,000 steps on the 10-armed testbed."""
     from regretless.cli import expressions
-    from regretless.cli.experiment import Experiment, read_rules
+    from regretless.cli.experiment import Experiment
+    from regretless.cli.experiment_files import read_rules
 
     settings = given(arms=arms, means=means and split_numbers("--means", means))
     built = expressions.parse(
@@ -146,21 +148,6 @@ def examples(folder: Annotated[Path, typer.Argument(help="Where to put them.")] 
         if not (folder / example.name).exists():
             shutil.copyfile(example, folder / example.name)
         print(folder / example.name)
-
-
-def given(**flags: Any) -> dict[str, Any]:
-    """Drop the flags that were left out."""
-    return {name: value for name, value in flags.items() if value is not None}
-
-
-def split_numbers(flag: str, text: str) -> list[float]:
-    """Read numbers with commas between them."""
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError:
-        raise InputError(
-            f"{flag} must be numbers with commas between, such as 0.1,0.5, got {text!r}"
-        ) from None
 
 
 def carry_out(experiment: Experiment, folder: Path, flags: dict[str, Any]) -> None:

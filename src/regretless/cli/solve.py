@@ -10,6 +10,7 @@ import typer
 
 import regretless
 from regretless.base.errors import InputError, suggestion
+from regretless.cli.flags import given, split_numbers
 
 if TYPE_CHECKING:
     from regretless.problems.mdp import MDP
@@ -50,8 +51,7 @@ def solve(
     ] = None,
 ) -> None:
     """Find the best policy exactly, and print its values and path."""
-    from regretless.cli.experiment import PICTURE_SUFFIXES
-    from regretless.cli.main import given, split_numbers
+    from regretless.cli.experiment_files import PICTURE_SUFFIXES
     from regretless.results.maze_views import fits_terminal
 
     if plot and plot.suffix.lower() not in (*PICTURE_SUFFIXES, ".gif"):

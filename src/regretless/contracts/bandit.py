@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
+from regretless.base.kinds import Range
 from regretless.base.seeds import Seeder
-from regretless.base.settings import Range
 from regretless.contracts.common import Contract, simulated
 from regretless.engine.bandit_game import BanditGame
 from regretless.engine.blocks import Job

@@ -1,11 +1,7 @@
-"""Compiled kernels: found in memory, else on disk, else made by Numba.
-
-The disk holds plain object files, so a process that finds its kernels there never imports Numba.
-"""
+"""Compiled kernels: found in memory, else on disk, else made by Numba."""
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import gc
@@ -13,7 +9,6 @@ import hashlib
 import os
 import pickle
 import sys
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -23,10 +18,10 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
-import platformdirs
 
 from regretless import primitives
 from regretless.base.errors import CompileError
+from regretless.engine.cache import read_cached, write_cached
 from regretless.primitives.fingerprint import fingerprint
 from regretless.primitives.forms import ENTRY, Form, classes_in, flatten
 
@@ -99,7 +94,9 @@ def found_or_compiled(function: Any, example: Any, *, on_gpu: bool) -> Any:
     with _lock:
         if (kernel := _kernels.get(identity)) is None:
             key = hashlib.sha256(f"{environment()} {identity}".encode()).hexdigest()[:40]
-            found = read_cached(key) or compile_and_cache(function, form, key, on_gpu)
+            stored = read_cached(key)
+            statistics["loaded" if stored else "compiled"] += 1
+            found = stored or compile_and_cache(function, form, key, on_gpu)
             kernel = _kernels[identity] = (
                 found[1:].decode() if found.startswith(b"!") else found if on_gpu else Kernel(found, form)
             )
@@ -112,7 +109,6 @@ def compile_and_cache(function: Any, form: Form, key: str, on_gpu: bool) -> byte
     """Return an object file or PTX, or "!" and the reason that there can be none."""
     from regretless.primitives import compiled
 
-    statistics["compiled"] += 1
     collecting = gc.isenabled()
     gc.disable()  # Numba makes so many objects that collecting them takes a fifth of the time
     try:
@@ -128,33 +124,6 @@ def compile_and_cache(function: Any, form: Form, key: str, on_gpu: bool) -> byte
     if C_LIBRARY.issuperset(needed):
         write_cached(key, found)
     return found
-
-
-def cache_folder() -> Path:
-    """Return where kernels are kept: $REGRETLESS_CACHE, or the user's cache folder."""
-    return Path(os.environ.get("REGRETLESS_CACHE") or platformdirs.user_cache_dir("regretless"))
-
-
-def read_cached(key: str) -> bytes | None:
-    """Return a cached entry, unless it is missing or damaged."""
-    try:
-        stored = (cache_folder() / key).read_bytes()
-    except OSError:
-        return None
-    if hashlib.sha256(stored[32:]).digest() != stored[:32]:
-        return None
-    statistics["loaded"] += 1
-    return stored[32:]
-
-
-def write_cached(key: str, entry: bytes) -> None:
-    """Store an entry behind its checksum. With no writable folder, the next process compiles again."""
-    folder = cache_folder()
-    with contextlib.suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
-            draft.write(hashlib.sha256(entry).digest() + entry)
-        Path(draft.name).replace(folder / key)
 
 
 @functools.cache

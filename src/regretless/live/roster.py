@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from regretless.base import checks
 from regretless.base.errors import InputError, suggestion
+from regretless.problems.bandit import MOST_ARMS
 
 Arm: TypeAlias = str | int
 Codes: TypeAlias = NDArray[np.int64]
-
-MOST_ARMS = 10**7
 
 
 def plain(name: str, arm: Any) -> Arm:

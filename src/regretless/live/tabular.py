@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,64 +9,35 @@ from numpy.typing import ArrayLike, NDArray
 
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.base.memory import per_action, per_run, per_state
 from regretless.base.seeds import Seed, Seeder, integer_seed
 from regretless.base.storage import Storage
-from regretless.engine.episode_game import default_limit, read_tables, require_on_offer, table_sizes
+from regretless.engine.episode_game import default_limit, table_sizes
 from regretless.engine.kernels import Bound, kernel_for
 from regretless.live.forks import Guarded
+from regretless.live.seat import (
+    ACTION,
+    ENDED,
+    EPISODE,
+    NEXT_STATE,
+    READ,
+    READING,
+    RESET,
+    SELECT,
+    STATE,
+    STEP,
+    TERMINATED,
+    UPDATE,
+    WAITING,
+    Request,
+    Seat,
+    serve,
+)
 from regretless.pairing import require_instance, require_policy_fits
-from regretless.primitives import Memory, Stream, Table
-from regretless.primitives.records import at_time, tables_of
-from regretless.primitives.tables import columns
+from regretless.primitives import Table
+from regretless.primitives.records import tables_of
 from regretless.problems.stepped import MOST_PAIRS
 from regretless.rules.tabular.base import TabularRule
-from regretless.rules.tabular.transition import MaskedMenus, StateTurn, Transition
-
-RESET, SELECT, UPDATE, READ = range(4)
-EPISODE, STEP, STATE, ACTION, NEXT_STATE, TERMINATED, ENDED, WAITING = range(8)
-READING = {"values": per_state(None), "scores": per_action(None), "reward": per_run()}
-
-
-@dataclass(frozen=True)
-class Seat:
-    """A rule with its memory, and the cells through which Python talks to it."""
-
-    rule: TabularRule
-    learned: Storage
-    menus: MaskedMenus
-    limit: int
-    rng: Stream
-    now: Table
-    notes: Memory
-
-
-@dataclass(frozen=True)
-class Request:
-    """An operation at a seat."""
-
-    operation: int
-    seat: Seat
-
-
-def serve(request: Request) -> None:
-    """Carry out a request. This is the kernel."""
-    seat, now = request.seat, request.seat.now
-    rule, memory, state = at_time(seat.rule, now[EPISODE]), seat.learned.memory, now[STATE]
-    turn = StateTurn(now[STEP], seat.limit, seat.menus.of(state), state, now[EPISODE])
-    if request.operation == RESET:
-        seat.learned.reset(seat.rng)
-    elif request.operation == SELECT:
-        now[ACTION] = rule.choose(memory, turn, seat.rng)
-        require_on_offer(now[ACTION], turn, columns(seat.menus.legal))
-    elif request.operation == UPDATE:
-        terminated, ended = now[TERMINATED] > 0, now[ENDED] > 0
-        step = Transition(
-            turn, state, now[ACTION], seat.notes.reward, now[NEXT_STATE], terminated, ended, seat.menus
-        )
-        rule.learn(memory, step, seat.rng)
-    else:
-        read_tables(rule, memory, seat.menus, turn, seat.notes)
+from regretless.rules.tabular.transition import MaskedMenus
 
 
 class TabularAgent(Guarded):

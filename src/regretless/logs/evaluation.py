@@ -12,7 +12,7 @@ import pandas as pd
 
 from regretless.base import checks
 from regretless.base.errors import InputError, suggestion
-from regretless.base.settings import Interval
+from regretless.base.kinds import Interval
 from regretless.logs.intervals import Moments, blocks
 from regretless.logs.log import Floats, Log
 from regretless.logs.overlap import effective_sample_size, mean_weight_fault, probabilities

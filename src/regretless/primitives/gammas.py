@@ -22,7 +22,7 @@ REJECTED = NO_CELL = -1.0
 
 
 def propose(a: Number, b: Number, radius: Number, angle: Number, judge: Number) -> Numbers:
-    """Make two gamma variates of shape at least 1 from three words, and say whether both are accepted.
+    """Make two gamma variates of shape at least 1 from three words, and say whether they are rejected.
 
     Each is d·(1 + y)³, where d is its shape less 1/3, and y is normal with variance 1/(9d).
     """
@@ -30,10 +30,11 @@ def propose(a: Number, b: Number, radius: Number, angle: Number, judge: Number) 
     x1, x2 = normal_pair(radius, angle)
     y1, y2 = x1 * sqrt(single(1 / 9) / single(d1)), x2 * sqrt(single(1 / 9) / single(d2))
     acceptance = single(3) * (log_acceptance(single(d1), y1) + log_acceptance(single(d2), y2))
-    accepted = (min(y1, y2) > single(-1)) & (single_log(single_uniform(judge)) <= acceptance)
+    # Asked this way round, a shape that is NaN gives NaN, and not endless retries.
+    rejected = (min(y1, y2) <= single(-1)) | (single_log(single_uniform(judge)) > acceptance)
     # In 64 bits, or a posterior would turn grainy after 10^9 pulls.
     root1, root2 = 1.0 + float(y1), 1.0 + float(y2)
-    return (d1 * root1) * (root1 * root1), (d2 * root2) * (root2 * root2), accepted
+    return (d1 * root1) * (root1 * root1), (d2 * root2) * (root2 * root2), rejected
 
 
 def log_acceptance(d: Number, y: Number) -> Number:
@@ -55,8 +56,8 @@ def gamma(rng: Stream, shape: Number) -> Number:
     while any_lane(wanted):
         own = rng.only(wanted)
         radius, angle, judge = own.next_word(), own.next_word(), own.next_word()
-        proposed, _, accepted = propose(shape + (shape < 1), NEVER_REJECTED, radius, angle, judge)
-        x, wanted = where(wanted, proposed, x), wanted & (not accepted)
+        proposed, _, rejected = propose(shape + (shape < 1), NEVER_REJECTED, radius, angle, judge)
+        x, wanted = where(wanted, proposed, x), wanted & rejected
     return x * exp(log_shrinkage(rng, shape)) if any_lane(shape < 1) else x
 
 
@@ -71,8 +72,8 @@ def beta_inputs(rng: Stream, a: Number, b: Number) -> Numbers:
 
 def propose_beta(a: Number, b: Number, scale: Number, radius: Number, angle: Number, judge: Number) -> Number:
     """Return X / (X + scale·Y) for gamma variates X and Y, or else REJECTED."""
-    x, y, accepted = propose(a, b, radius, angle, judge)
-    return where(accepted, x / (x + y * scale), REJECTED)
+    x, y, rejected = propose(a, b, radius, angle, judge)
+    return where(rejected, REJECTED, x / (x + y * scale))
 
 
 def attempt_beta(rng: Stream, a: Number, b: Number) -> Number:

@@ -17,10 +17,10 @@ def normal_pair(radius_bits: Number, angle_bits: Number) -> tuple[Number, Number
     return radius * sine, radius * cosine
 
 
-def bisect(cumulative: Table, uniform: Number, first: Number, last: Number) -> Number:
-    """Return the first of these cells whose cumulative chance is above a uniform draw, or else the last."""
+def bisect(rising: Table, level: Number, first: Number, last: Number) -> Number:
+    """Return the first of these cells that is above a level, such as a uniform draw, or else the last."""
     while any_lane(first < last):
         middle = (first + last) >> 1
-        beyond = (first < last) & (uniform >= cumulative[middle])
+        beyond = (first < last) & (level >= rising[middle])
         first, last = where(beyond, middle + 1, first), where(beyond, last, middle)
     return first

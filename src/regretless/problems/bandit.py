@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from regretless.base import checks
 from regretless.base.checks import LARGEST
 from regretless.base.errors import InputError
+from regretless.base.kinds import Count, Whole
 from regretless.base.memory import Declared, per_arm, per_run
 from regretless.base.seeds import Seed
-from regretless.base.settings import Count, Settings, Whole
+from regretless.base.settings import Settings
 from regretless.primitives import Memory, Number, Stream
 from regretless.primitives.records import at_time, with_fields
 from regretless.problems.drawn import DrawnBandit

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 
 from regretless.base.checks import shown
 from regretless.base.errors import InputError
+from regretless.base.kinds import Kind
 from regretless.base.memory import Declared
-from regretless.base.settings import Kind, Settings
+from regretless.base.settings import Settings
 from regretless.primitives import Memory, Number, Stream
 from regretless.primitives.records import with_fields
 from regretless.problems.bandit import ArmCount, Bandit, Means

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.base.settings import Interval, OrNone
+from regretless.base.kinds import Interval, OrNone
 from regretless.primitives import Memory, Number, Stream, any_lane, where
 from regretless.primitives.records import with_fields
 from regretless.primitives.samplers import normal_pair

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.base.settings import Kind, spelled
+from regretless.base.kinds import Kind
+from regretless.base.settings import spelled
 from regretless.primitives import Number, Stream, Table
 from regretless.primitives.samplers import bisect
 from regretless.problems.bandit import Bandit

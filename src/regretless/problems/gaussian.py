@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from regretless.base.settings import NonNegative
+from regretless.base.kinds import NonNegative
 from regretless.primitives import Number, Stream
 from regretless.problems.bandit import Bandit, of_arm
 from regretless.problems.lists import PerArm

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
-from regretless.base.settings import Kind, Reals
+from regretless.base.kinds import Kind, Reals
 from regretless.primitives import Table
 
 
-class Floats(tuple[Any, ...]):
+class FloatList(tuple[Any, ...]):
     """Numbers, or rows of them, that are lowered only once, since every block of runs asks for them."""
 
     @functools.cached_property
@@ -27,10 +27,10 @@ class PerArm(Reals):
 
     def checked(self, name: str, value: Any) -> Any:
         plain = super().checked(name, value)
-        return Floats(plain) if isinstance(plain, tuple) else plain
+        return FloatList(plain) if isinstance(plain, tuple) else plain
 
     def lowered(self, value: Any) -> Any:
-        return value.table if isinstance(value, Floats) else super().lowered(value)
+        return value.table if isinstance(value, FloatList) else super().lowered(value)
 
 
 class Names(Kind):
@@ -43,8 +43,8 @@ class Names(Kind):
         return None
 
 
-def computed_means(means: NDArray[np.float64], sizes: NDArray[np.float64]) -> Floats:
+def computed_means(means: NDArray[np.float64], sizes: NDArray[np.float64]) -> FloatList:
     """Keep means computed from numbers of these sizes, tying with the best any that differ by rounding."""
     best = means.argmax()
     rounding = 4 * np.spacing(np.maximum(sizes, sizes[best]))
-    return Floats(np.where(means[best] - means <= rounding, means[best], means).tolist())
+    return FloatList(np.where(means[best] - means <= rounding, means[best], means).tolist())

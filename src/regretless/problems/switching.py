@@ -9,10 +9,11 @@ import numpy as np
 
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.base.settings import Count, Kind
+from regretless.base.kinds import Count, Kind
 from regretless.primitives import Memory, Stream, Table
+from regretless.primitives.samplers import bisect
 from regretless.problems.changing import ChangingBandit, find_best
-from regretless.problems.lists import Floats
+from regretless.problems.lists import FloatList
 
 
 class RisingSteps(Kind):
@@ -22,14 +23,14 @@ class RisingSteps(Kind):
         if value is None:
             return None
         listed = [value] if np.isscalar(value) else checks.reals(name, value)
-        steps = Floats(checks.whole(name, step) for step in listed)
+        steps = FloatList(checks.whole(name, step) for step in listed)
         for earlier, later in pairwise(steps):
             if later <= earlier:
                 raise InputError(f"{name} has {later:,} following {earlier:,}; list each step once, in order")
         return steps
 
     def lowered(self, value: Any) -> Any:
-        return (value or Floats()).table
+        return (value or FloatList()).table
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,10 @@ class NewMeans(Kind):
     def checked(self, name: str, value: Any) -> Any:
         if isinstance(value, str):
             return checks.choice(name, value, ("shuffle", "redraw"))
-        return Floats(map(tuple, np.atleast_2d(checks.reals(name, value, dimensions=(1, 2))).tolist()))
+        return FloatList(map(tuple, np.atleast_2d(checks.reals(name, value, dimensions=(1, 2))).tolist()))
 
     def lowered(self, value: Any) -> Change:
-        return Change(value, Floats().table) if isinstance(value, str) else Change("rows", value.table)
+        return Change(value, FloatList().table) if isinstance(value, str) else Change("rows", value.table)
 
 
 @dataclass(frozen=True)
@@ -118,8 +119,5 @@ class SwitchingBandit(ChangingBandit):
         if self.every is not None:
             return step // self.every - 1 if step % self.every == 0 else -1
         steps: Any = self.after
-        low, high = 0, len(steps) - 1
-        while low < high:
-            middle = (low + high) >> 1
-            low, high = (middle + 1, high) if steps[middle] < step else (low, middle)
-        return low if steps[low] == step else -1
+        first = bisect(steps, step - 1, 0, len(steps) - 1)
+        return first if steps[first] == step else -1

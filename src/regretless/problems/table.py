@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.base.settings import Kind, spelled
+from regretless.base.kinds import Kind
+from regretless.base.settings import spelled
 from regretless.primitives import Memory, Number, Stream, Table
 from regretless.primitives.records import with_fields
 from regretless.problems.bandit import ArmCount, Bandit, Means
-from regretless.problems.lists import Floats, computed_means
+from regretless.problems.lists import FloatList, computed_means
 
 MOST_CELLS_SHOWN = 12
 
@@ -26,7 +27,7 @@ class RewardTable:
     def __init__(self, array: NDArray[np.float64]) -> None:
         self._array = np.ascontiguousarray(array)
         self._array.flags.writeable = False
-        self._means: dict[int, Floats] = {}
+        self._means: dict[int, FloatList] = {}
         self.shape = array.shape
         self.range = float(array.min()), float(array.max())
 
@@ -34,7 +35,7 @@ class RewardTable:
         """Return the rewards, read-only."""
         return self._array.view()
 
-    def means(self, steps: int) -> Floats:
+    def means(self, steps: int) -> FloatList:
         """Return each column's mean over the first steps. Every rule in an experiment asks."""
         if steps not in self._means:
             # NumPy sums in pairs, and so with little rounding, only along the way that memory runs.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from regretless.base.kinds import Range
 from regretless.base.memory import Declared, per_arm
-from regretless.base.settings import Range
 from regretless.primitives import Memory, Number, Stream
 from regretless.rules.base import BanditRule, Needs
 from regretless.rules.beta_thompson import Shape

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated, TypeAlias
 
+from regretless.base.kinds import Range, Real
 from regretless.base.memory import Declared, per_arm
-from regretless.base.settings import Range, Real
 from regretless.primitives import Memory, Number, Stream
 from regretless.rules.base import BanditRule, Needs
 from regretless.rules.ranges import as_fraction, as_reward

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import inf
 
+from regretless.base.kinds import NonNegative
 from regretless.base.memory import Declared, per_arm, per_run
-from regretless.base.settings import NonNegative
 from regretless.primitives import Memory, Number, log, sqrt
 from regretless.rules.bounds import bound_tables, score_bounds
 from regretless.rules.forgetting import Discount, fade, remember

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import inf
 
+from regretless.base.kinds import Count
 from regretless.base.memory import Declared, per_arm, per_run
-from regretless.base.settings import Count
 from regretless.primitives import Memory, Number, any_lane, exp, log, where
 from regretless.rules.base import Needs, update_average
 from regretless.rules.planned import PlannedRule

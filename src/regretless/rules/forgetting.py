@@ -6,8 +6,8 @@ forgotten keeps its last mean, with a count of 0.
 
 from typing import Annotated, TypeAlias
 
+from regretless.base.kinds import Real, Whole
 from regretless.base.memory import Declared, per_arm, per_run, slots
-from regretless.base.settings import Real, Whole
 from regretless.primitives import Memory, Number, any_lane, where
 
 Window: TypeAlias = Annotated[int, Whole(1, 10**7)]

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from regretless.base.kinds import Range
 from regretless.base.memory import Declared, per_arm
-from regretless.base.settings import Range
 from regretless.primitives import Memory, Number, log
 from regretless.rules.base import Needs
 from regretless.rules.divergence import coin_tables, count_pending, mean_reward, update_rate

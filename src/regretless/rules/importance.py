@@ -18,8 +18,8 @@ from abc import abstractmethod
 from dataclasses import dataclass, field
 from math import inf
 
+from regretless.base.kinds import Range
 from regretless.base.memory import Declared, per_arm, per_run
-from regretless.base.settings import Range
 from regretless.primitives import Memory, Number, Stream, any_lane, where
 from regretless.rules.base import BanditRule, Needs, update_average
 from regretless.rules.ranges import as_fraction

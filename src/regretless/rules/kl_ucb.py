@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from regretless.base.kinds import NonNegative, Range
 from regretless.base.memory import Declared, per_arm, per_run
-from regretless.base.settings import NonNegative, Range
 from regretless.primitives import Memory, Number, any_lane, exp, log, where
 from regretless.rules.base import Needs
 from regretless.rules.divergence import coin_tables, count_pending, mean_reward, update_rate

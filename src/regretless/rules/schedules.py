@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
 from regretless.base.errors import InputError
-from regretless.base.settings import Count, NonNegative, Positive, Real, Settings
+from regretless.base.kinds import Count, NonNegative, Positive, Real
+from regretless.base.settings import Settings
 from regretless.primitives import Number, exp, log
 
 CONSTANT, GEOMETRIC, POWER, LINEAR = range(4)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import inf
 
+from regretless.base.kinds import NonNegative
 from regretless.base.memory import Declared, per_arm, per_run, slots
-from regretless.base.settings import NonNegative
 from regretless.primitives import Memory, Number, log, sqrt, where
 from regretless.rules.bounds import bound_tables, score_bounds
 from regretless.rules.forgetting import Window, enter_window, in_ring, slide_window, window_tables

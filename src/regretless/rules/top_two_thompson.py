@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from math import inf
 from typing import Annotated
 
+from regretless.base.kinds import Fraction, Whole
 from regretless.base.memory import Declared
-from regretless.base.settings import Fraction, Whole
 from regretless.primitives import Memory, Number, Stream, any_lane, sqrt, where
 from regretless.rules.base import BanditRule
 from regretless.rules.normal_posterior import draw_leader, posterior_tables, reward_variance, update_posterior

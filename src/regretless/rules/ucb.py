@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from regretless.base.kinds import NonNegative
 from regretless.base.memory import Declared, per_run
-from regretless.base.settings import NonNegative
 from regretless.primitives import Memory, Number, log, sqrt
 from regretless.rules.base import update_average
 from regretless.rules.bounds import bound_tables, score_bounds

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from regretless.base.kinds import Positive
 from regretless.base.memory import Declared, per_arm
-from regretless.base.settings import Positive
 from regretless.primitives import Memory, Number, any_lane, log, sqrt
 from regretless.rules.bounds import bound_tables, score_bounds
 from regretless.rules.index import IndexRule

@@ -3,7 +3,8 @@
 Importing this package imports Numba, so the engine does that only when its cache has no kernel.
 """
 
-from regretless.primitives.compiled import arithmetic, batches, records, tables  # noqa: F401 (they register meanings)
+# Importing these registers their meanings.
+from regretless.primitives.compiled import alone, arithmetic, batches, records, tables  # noqa: F401
 from regretless.primitives.compiled.cpu import compile_for_cpu
 from regretless.primitives.compiled.cuda import compile_for_cuda
 from regretless.primitives.compiled.meanings import UnsupportedError

@@ -18,6 +18,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from regretless.primitives import warps
+from regretless.primitives.compiled.alone import one_lane, one_lane_type
 from regretless.primitives.compiled.linking import optimised, pointer_to, rebuilt, undefined, words_from
 from regretless.primitives.compiled.meanings import (
     INT32,
@@ -29,7 +30,6 @@ from regretless.primitives.compiled.meanings import (
     Value,
     means,
 )
-from regretless.primitives.compiled.records import one_lane, one_lane_type
 from regretless.primitives.compiled.routines import compiled
 from regretless.primitives.compiled.structures import TableType, type_of
 from regretless.primitives.forms import ENTRY, Form

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from regretless.base.kinds import NonNegative, Whole
 from regretless.base.memory import Declared, per_action, per_run, per_state
-from regretless.base.settings import NonNegative, Whole, always_spelled
+from regretless.base.settings import always_spelled
 from regretless.primitives import Memory, Number, Stream, alone, sqrt, where
 from regretless.rules.selection import highest
 from regretless.rules.tabular.base import ActionValueRule, move_toward

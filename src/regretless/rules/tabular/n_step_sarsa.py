@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from math import nan
 from typing import Annotated
 
+from regretless.base.kinds import Whole
 from regretless.base.memory import Declared, slots
-from regretless.base.settings import Whole, always_spelled
+from regretless.base.settings import always_spelled
 from regretless.primitives import Memory, Number, Stream, alone, where
 from regretless.rules.tabular.base import OnPolicyRule, move_toward
 from regretless.rules.tabular.transition import Transition

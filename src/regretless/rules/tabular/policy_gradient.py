@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from regretless.base.kinds import Fraction
 from regretless.base.memory import Declared, Initial, per_action, per_arm, per_state
-from regretless.base.settings import Fraction, always_spelled
+from regretless.base.settings import always_spelled
 from regretless.primitives import Memory, Number, Stream, where
 from regretless.rules.schedules import StepSize
 from regretless.rules.tabular.base import TabularRule

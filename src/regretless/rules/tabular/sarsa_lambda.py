@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from regretless.base.kinds import Fraction
 from regretless.base.memory import Declared, pair_list, per_action, per_run
-from regretless.base.settings import Fraction, always_spelled
+from regretless.base.settings import always_spelled
 from regretless.primitives import Memory, Number, Stream, alone
 from regretless.rules.tabular.base import OnPolicyRule
 from regretless.rules.tabular.transition import Transition

@@ -1,0 +1,148 @@
+"""Experiment files: TOML that says what a call of `simulate` would, and which plots to draw."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import regretless
+from regretless.base import checks
+from regretless.base.errors import InputError, suggestion
+from regretless.cli import catalogue, expressions
+from regretless.cli.experiment import SIMULATE_KEYS, Experiment, located
+
+PLOT_KEYS = ("measure", "start", "log_x", "file")
+SWEEP_PLOT_KEYS = ("sweep", "measure", "setting", "file")
+NONE = ("None", "none")
+PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
+
+
+def read_experiment(path: Path) -> Experiment:
+    """Read and check an experiment file."""
+    with located(str(path)):
+        try:
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError:
+            raise InputError(
+                "this is not UTF-8 text, as TOML must be; save it with the encoding UTF-8"
+            ) from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"this is not valid TOML: {error}") from None
+        require_known(table, ("problem", "rules", "plots", *SIMULATE_KEYS))
+        for key, example in (("problem", '"GaussianBandit(arms=10)"'), ("rules", '["EpsilonGreedy(0.1)"]')):
+            if key not in table:
+                raise InputError(f"{key} is missing; above any [table], add a line such as {key} = {example}")
+        with located("problem"), contextlib.chdir(path.parent):  # a maze's file is found from here
+            problem = read_entry(table["problem"])
+        plots = read_plots(table["plots"]) if "plots" in table else None
+        options = {key: table[key] for key in SIMULATE_KEYS if key in table}
+        return Experiment(problem, read_rules(table["rules"]), options, plots)
+
+
+def require_known(table: dict[str, Any], keys: Iterable[str]) -> None:
+    """Refuse a key that would otherwise be ignored."""
+    for key in table:
+        if key not in keys:
+            hint = "did you mean 'rng'?" if key == "seed" else suggestion(key, keys)
+            raise InputError(f"unknown key {key!r}; {hint}")
+
+
+def as_list(entries: Any) -> list[Any]:
+    """Let one entry stand for a list of one."""
+    return entries if isinstance(entries, list) else [entries]
+
+
+def read_entry(entry: Any) -> Any:
+    """Build a rule, problem, schedule or sweep from an expression, or from a table with a `type`."""
+    if isinstance(entry, str):
+        return expressions.parse(entry)
+    if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
+        raise InputError(
+            f'expected "Name(settings)", or a table with type = "Name", got {checks.shown(entry)}'
+        )
+    for key in entry.keys() & SIMULATE_KEYS:
+        if key not in inspect.signature(catalogue.look_up(entry["type"])).parameters:
+            raise InputError(f"{key} belongs to the whole experiment; move it above the first [table]")
+    settings = {key: read_setting(value) for key, value in entry.items() if key not in ("type", "sweep")}
+    if "sweep" not in entry:
+        return catalogue.build(entry["type"], [], settings)
+    fixed = {name: [value] for name, value in settings.items()}
+    return regretless.sweep(catalogue.look_up(entry["type"]), **fixed, **read_sweep(entry["sweep"], fixed))  # type: ignore[arg-type]
+
+
+def read_sweep(table: Any, fixed: Iterable[str]) -> dict[str, list[Any]]:
+    """Return the values to try for each swept setting. TOML has no None, so the string stands for it."""
+    if not isinstance(table, dict):
+        raise InputError(
+            f"sweep must be a table such as {{ epsilon = [0.01, 0.1] }}, got {checks.shown(table)}"
+        )
+    for name in table.keys() & fixed:
+        raise InputError(f"{name} is both fixed and swept; give it once")
+    return {
+        name: [
+            each
+            for value in as_list(values)
+            for each in (
+                as_list(read_entry(value)) if isinstance(value, dict) else [None if value in NONE else value]
+            )
+        ]
+        for name, values in table.items()
+    }
+
+
+def read_setting(value: Any) -> Any:
+    """Build the schedules and ranges within a setting."""
+    return read_entry(value) if isinstance(value, dict) else value
+
+
+def read_rules(entries: Any) -> dict[str, Any]:
+    """Build the rules and their labels."""
+    from regretless.pairing import labelled
+
+    labels: list[Any] = []
+    rules = []
+    for number, entry in enumerate(as_list(entries), 1):
+        with located(f"rule {number}"):
+            label = entry.pop("label", None) if isinstance(entry, dict) else None
+            built = as_list(read_entry(entry))
+            labels += [label] * len(built) if label is None or len(built) == 1 else swept_labels(label, built)
+            rules += built
+    labels = [own if label is None else label for label, own in zip(labels, labelled(rules), strict=True)]
+    return dict(zip(checks.distinct_names("label", labels), rules, strict=True))
+
+
+def swept_labels(label: str, rules: list[Any]) -> list[str]:
+    """Follow a sweep's label with the settings that tell its rules apart."""
+    from regretless.results import study
+
+    varied = study.varied({str(number): rule for number, rule in enumerate(rules)})
+    return [study.labelled_by(str(label), settings) for settings in varied.values()]
+
+
+def read_plots(entries: Any) -> dict[str, dict[str, Any]]:
+    """Return each plot's arguments by file name."""
+    plots: dict[str, dict[str, Any]] = {}
+    for number, entry in enumerate(as_list(entries), 1):
+        with located(f"plot {number}"):
+            arguments = (
+                dict(entry)
+                if isinstance(entry, dict)
+                else {"sweep": True}
+                if entry == "sweep"
+                else {"measure": entry}
+            )
+            sweep = checks.flag("sweep", arguments.pop("sweep", False))
+            require_known(arguments, SWEEP_PLOT_KEYS if sweep else PLOT_KEYS)
+            name = str(
+                arguments.pop("file", f"{'sweep' if sweep else arguments.get('measure', 'reward')}.png")
+            )
+            if Path(name).name != name or Path(name).suffix not in PICTURE_SUFFIXES:
+                raise InputError(f"file must be a plain name that ends in .png, .pdf or .svg, got {name!r}")
+            if name in plots:
+                raise InputError(f'{name} is drawn twice; give this plot its own name with file = "..."')
+            plots[name] = arguments | {"sweep": sweep}
+    return plots

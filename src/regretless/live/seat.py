@@ -1,0 +1,59 @@
+"""The compiled part of a tabular agent: a kernel for each class of rule, and codes for what to do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from regretless.base.memory import per_action, per_run, per_state
+from regretless.base.storage import Storage
+from regretless.engine.episode_game import read_tables, require_on_offer
+from regretless.primitives import Memory, Stream, Table
+from regretless.primitives.records import at_time
+from regretless.primitives.tables import columns
+from regretless.rules.tabular.base import TabularRule
+from regretless.rules.tabular.transition import MaskedMenus, StateTurn, Transition
+
+RESET, SELECT, UPDATE, READ = range(4)
+EPISODE, STEP, STATE, ACTION, NEXT_STATE, TERMINATED, ENDED, WAITING = range(8)
+READING = {"values": per_state(None), "scores": per_action(None), "reward": per_run()}
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A rule with its memory, and the cells through which Python talks to it."""
+
+    rule: TabularRule
+    learned: Storage
+    menus: MaskedMenus
+    limit: int
+    rng: Stream
+    now: Table
+    notes: Memory
+
+
+@dataclass(frozen=True)
+class Request:
+    """An operation at a seat."""
+
+    operation: int
+    seat: Seat
+
+
+def serve(request: Request) -> None:
+    """Carry out a request. This is the kernel."""
+    seat, now = request.seat, request.seat.now
+    rule, memory, state = at_time(seat.rule, now[EPISODE]), seat.learned.memory, now[STATE]
+    turn = StateTurn(now[STEP], seat.limit, seat.menus.of(state), state, now[EPISODE])
+    if request.operation == RESET:
+        seat.learned.reset(seat.rng)
+    elif request.operation == SELECT:
+        now[ACTION] = rule.choose(memory, turn, seat.rng)
+        require_on_offer(now[ACTION], turn, columns(seat.menus.legal))
+    elif request.operation == UPDATE:
+        terminated, ended = now[TERMINATED] > 0, now[ENDED] > 0
+        step = Transition(
+            turn, state, now[ACTION], seat.notes.reward, now[NEXT_STATE], terminated, ended, seat.menus
+        )
+        rule.learn(memory, step, seat.rng)
+    else:
+        read_tables(rule, memory, seat.menus, turn, seat.notes)
