@@ -1,5 +1,7 @@
 """`trace` gives the same rows compiled as in plain Python, and compiles only what nobody would step into."""
 
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -49,6 +51,20 @@ def test_a_users_rule_stays_in_plain_python_however_long_the_run():
             rewards.append(reward)
 
     assert rl.trace(rl.GaussianBandit(arms=2), Chatty(), steps=8000).reward.tolist() == rewards
+
+
+def test_a_patched_or_debugged_rule_stays_in_plain_python(monkeypatch):
+    testbed, calls = rl.GaussianBandit(arms=2), []
+    before = sys.gettrace()
+    sys.settrace(lambda frame, event, argument: calls.append(frame.f_code.co_name))
+    try:
+        rl.trace(testbed, rl.UniformRandom(), steps=3000)
+    finally:
+        sys.settrace(before)
+    assert calls.count("learn") >= 3000
+    monkeypatch.setattr(rl.UniformRandom, "learn", lambda self, memory, arm, reward: calls.append("patch"))
+    rl.trace(testbed, rl.UniformRandom(), steps=3000)
+    assert calls.count("patch") == 3000
 
 
 def test_a_random_state_is_never_compiled():

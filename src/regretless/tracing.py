@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from regretless.base import checks
-from regretless.base.errors import InputError
+from regretless.base.errors import CompileError, InputError
 from regretless.base.seeds import Seed, plain_streams
 from regretless.engine.bandit_game import BanditJob
 from regretless.engine.blocks import Job
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_CELLS = 10**8
-WORK_WORTH_COMPILING = 5_000
+WORK_WORTH_COMPILING = 2_000
 DTYPES = dict.fromkeys(("episode", "step", "state", "action", "next_state"), int) | {
     "terminated": bool,
     "cut": bool,
@@ -52,7 +54,7 @@ def trace(
     call a draw, so that a run can be compared with a script.
 
     target: "python" lets a debugger stop in the rule, and "scalar" is compiled; the rows are the same. By
-        default, only a long run of a built-in rule on a built-in problem is compiled.
+        default, only a long run of built-in code is compiled, and none under a debugger.
     """
     job = job_for(problem, rule, steps, episodes)
     streams, seed = plain_streams(rng)
@@ -74,7 +76,9 @@ def trace(
     if target == "scalar" or (target is None and seed is not None and is_worth_compiling(job, page)):
         from regretless.engine.kernels import kernel_for
 
-        fill = kernel_for(fill, page)
+        # Only a patched method can keep our own code from compiling, and whoever patched it wants Python.
+        with contextlib.suppress(*[] if target else [CompileError]):
+            fill = kernel_for(fill, page)
     with job.playing(), np.errstate(all="ignore"):
         rows = joined(page.turned(fill), unit)
     frame = bandit_frame(job, page, rows) if isinstance(job, BanditJob) else episode_frame(job, rows)
@@ -100,9 +104,16 @@ def require_size(cells: int, unit: str) -> None:
 
 
 def is_worth_compiling(job: Job, page: Page) -> bool:
-    """Tell whether a run is long, and has no code of the user's in which to stop or print."""
+    """Tell whether a run is long, is not being debugged, and has no code of the user's that might print."""
+    monitoring = getattr(sys, "monitoring", None)
+    if (
+        job.work() < WORK_WORTH_COMPILING
+        or sys.gettrace()
+        or (monitoring and monitoring.get_tool(monitoring.DEBUGGER_ID))
+    ):
+        return False
     modules = {cls.__module__.partition(".")[0] for cls in classes_in(flatten(page, []))}
-    return job.work() >= WORK_WORTH_COMPILING and modules <= {"regretless", "builtins"}
+    return modules <= {"regretless", "builtins"}
 
 
 def bandit_frame(job: BanditJob, page: Page, rows: Floats) -> pd.DataFrame:

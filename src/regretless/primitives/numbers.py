@@ -44,8 +44,8 @@ def fused(a: Number, b: Number, c: Number) -> Number:
     """Return a·b + c as a 32-bit float, with one rounding. Each is first rounded to 32 bits itself."""
     product, addend = float(np.float32(a)) * float(np.float32(b)), float(np.float32(c))
     total = product + addend
-    # The product is exact. An inexact sum is moved to its odd neighbour, which then rounds as it should.
-    if total / math.ulp(total) % 2 == 0 and (error := math.fsum((product, addend, -total))):
+    # The product is exact. A sum that was rounded to midway between 32-bit floats is moved back off it.
+    if total / math.ulp(total) % 2**28 == 0 and (error := math.fsum((product, addend, -total))):
         total = math.nextafter(total, error * math.inf)
     return np.float32(total)
 
