@@ -22,11 +22,14 @@ import numpy as np
 from regretless import primitives
 from regretless.base.errors import CompileError
 from regretless.engine.cache import read_cached, write_cached
+from regretless.engine.calls import built_in
 from regretless.primitives.fingerprint import fingerprint
 from regretless.primitives.forms import ENTRY, Form, classes_in, flatten
 
 # Any process has these. Other outside symbols exist only once Numba is loaded.
 C_LIBRARY = frozenset({"memset", "memcpy", "memmove"})
+
+WITHOUT_GIL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 
 statistics: Counter[str] = Counter()
 """How many kernels this process has "compiled" and "loaded" from disk."""
@@ -57,9 +60,12 @@ class Bound:
             raise TypeError("this kernel was compiled for another form of argument")
         self._words = (ctypes.c_int64 * len(words))(*words)
         self._alive = kernel, argument
-        # With no declared argument types, ctypes passes a `byref` on without converting it.
-        prototype = (ctypes.PYFUNCTYPE if keep_gil else ctypes.CFUNCTYPE)(ctypes.c_int64)
-        self.bare: Callable[[], int] = functools.partial(prototype(kernel.address), ctypes.byref(self._words))
+        self._request = (ctypes.c_int64 * 2)(kernel.address, ctypes.addressof(self._words))
+        self.bare: Callable[[], int] = (
+            built_in(self._request, target_machine)
+            if keep_gil
+            else functools.partial(WITHOUT_GIL(kernel.address), self._words)
+        )
         """The foreign call alone. It returns 0, or else a status for `failure`."""
 
     def __call__(self) -> None:

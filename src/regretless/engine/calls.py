@@ -1,0 +1,56 @@
+"""Makes a kernel into a built-in function, which Python calls far faster than it does through ctypes."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+
+METH_NOARGS = 4
+
+
+class MethodDefinition(ctypes.Structure):
+    """CPython's `PyMethodDef`, which is part of its stable ABI."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+def built_in(request: ctypes.Array[ctypes.c_int64], machine: Callable[[], Any]) -> Callable[[], int]:
+    """Return a function that calls the kernel at `request[0]` on the words at `request[1]`, with the GIL.
+
+    The request must outlive the function.
+    """
+    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    make = prototype(("PyCFunction_NewEx", ctypes.pythonapi))
+    return make(ctypes.addressof(definition(machine)[0]), ctypes.addressof(request), None)  # type: ignore[no-any-return]
+
+
+@functools.cache
+def definition(machine: Callable[[], Any]) -> tuple[MethodDefinition, Any]:
+    """Compile the method, whose `self` is the request's address, and return it with what holds its code."""
+    word = ir.IntType(64)
+    module = ir.Module()
+    method = ir.Function(module, ir.FunctionType(word, [word, word]), "call")
+    builder = ir.IRBuilder(method.append_basic_block())
+
+    def call(address: Any, argument: Any) -> Any:
+        return builder.call(builder.inttoptr(address, ir.FunctionType(word, [word]).as_pointer()), [argument])
+
+    def python(name: str) -> Any:
+        return word(ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
+
+    request = builder.inttoptr(call(python("PyLong_AsVoidPtr"), method.args[0]), word.as_pointer())
+    kernel, words = (builder.load(builder.gep(request, [word(place)])) for place in range(2))
+    builder.ret(call(python("PyLong_FromLongLong"), call(kernel, words)))
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine())
+    engine.finalize_object()
+    return MethodDefinition(b"kernel", engine.get_function_address("call"), METH_NOARGS, None), engine
