@@ -31,12 +31,12 @@ def built_in(request: ctypes.Array[ctypes.c_int64], machine: Callable[[], Any]) 
     """
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
     make = prototype(("PyCFunction_NewEx", ctypes.pythonapi))
-    return make(ctypes.addressof(definition(machine)[0]), ctypes.addressof(request), None)  # type: ignore[no-any-return]
+    return make(ctypes.addressof(definition(machine)), ctypes.addressof(request), None)  # type: ignore[no-any-return]
 
 
 @functools.cache
-def definition(machine: Callable[[], Any]) -> tuple[MethodDefinition, Any]:
-    """Compile the method, whose `self` is the request's address, and return it with what holds its code."""
+def definition(machine: Callable[[], Any]) -> MethodDefinition:
+    """Compile the method, whose `self` is the request's address."""
     word = ir.IntType(64)
     module = ir.Module()
     method = ir.Function(module, ir.FunctionType(word, [word, word]), "call")
@@ -53,4 +53,7 @@ def definition(machine: Callable[[], Any]) -> tuple[MethodDefinition, Any]:
     builder.ret(call(python("PyLong_FromLongLong"), call(kernel, words)))
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine())
     engine.finalize_object()
-    return MethodDefinition(b"kernel", engine.get_function_address("call"), METH_NOARGS, None), engine
+    made = MethodDefinition(b"kernel", engine.get_function_address("call"), METH_NOARGS, None)
+    # CPython expects a definition to be static, and reads it even while shutting down.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((made, engine)))
+    return made
