@@ -30,8 +30,8 @@ SQRT_HALF_SINGLE_BITS = bits_of_single(0.5**0.5)
 ATANH_SERIES = tuple(2 / n for n in range(19, 0, -2))
 # Padé's approximation of degree 6 is e^r = (E + O) / (E - O), where E is even in r and O is odd.
 PADE = tuple(comb(6, n) / perm(12, n) for n in range(7))
-ROUNDER = 1.5 * 2.0**52
-"""Adding it rounds a float to a whole number, which the sum's low bits then hold."""
+ROUNDER = 1.5 * 2.0**52 + 2 * 1023
+"""Adding it rounds a float to a whole number. The sum's low bits hold that, plus two exponents' biases."""
 
 
 def polynomial(x: Number, coefficients: tuple[Number, ...]) -> Number:
@@ -63,10 +63,10 @@ def exp(x: Number) -> Number:
     k = rounded - ROUNDER
     r = bounded - k * LN2_HIGH - k * LN2_LOW
     square = r * r
-    even = polynomial(square, (PADE[6], PADE[4], PADE[2], PADE[0]))
+    even = ((PADE[6] * square + PADE[4]) * square + PADE[2]) * square + PADE[0]
     odd = r * ((PADE[5] * square + PADE[3]) * square + PADE[1])
     # Two factors, because 2^k itself can lie outside the range of a float.
-    exponents = (bits_of_float(rounded) + 2046) & 0xFFF
+    exponents = bits_of_float(rounded) & 0xFFF
     half = exponents >> 1
     return (
         (1.0 + 2.0 * odd / (even - odd))

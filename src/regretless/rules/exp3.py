@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from math import e
 
-from regretless.primitives import Memory, Number, Table, log, sqrt, where
-from regretless.rules.importance import ImportanceRule
+from regretless.primitives import Memory, Number, Table, exp, log, sqrt, where
+from regretless.primitives.batches import tabulate
+from regretless.rules.importance import ImportanceRule, least_loss
 from regretless.rules.schedules import StepSize
 from regretless.rules.turn import Turn
-from regretless.rules.weighted import softmax_chances
+from regretless.rules.weighted import total_on_offer
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,13 @@ class EXP3(ImportanceRule):
         tuned = min(sqrt(arms * log(max(arms, 2.0)) / ((e - 1) * turn.step)), 1.0)
         gamma: Number = tuned if self.gamma is None else self.gamma
         floor = gamma / arms
+        tabulate(chances, exp, log_weight, memory, least_loss(memory, turn), floor)
+        scale = (1 - gamma) / total_on_offer(chances, turn)
         for arm in range(len(chances)):
-            chances[arm] = -floor * memory.loss[arm]
-        softmax_chances(chances, 1.0, turn, chances)
-        for arm in range(len(chances)):
-            chances[arm] = where(turn.offers(arm), (1 - gamma) * chances[arm] + floor, 0.0)
+            chances[arm] = where(turn.offers(arm), scale * chances[arm] + floor, 0.0)
         return True
+
+
+def log_weight(arm: int, memory: Memory, least: Number, rate: Number) -> tuple[Number]:
+    """Return the logarithm of an arm's weight, with the best at 0."""
+    return (rate * (least - memory.loss[arm]),)

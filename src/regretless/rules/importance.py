@@ -87,3 +87,11 @@ class ImportanceRule(BanditRule):
 
     def merit(self, memory: Memory, arm: Number) -> Number:
         return where(memory.observed[arm] > 0, -memory.loss[arm], -inf)
+
+
+def least_loss(memory: Memory, turn: Turn) -> Number:
+    """Return the lowest total loss on offer."""
+    least = inf
+    for arm in range(len(memory.loss)):
+        least = min(least, where(turn.offers(arm), memory.loss[arm], inf))
+    return least

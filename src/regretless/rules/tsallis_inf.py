@@ -1,10 +1,9 @@
 """Online mirror descent with the Tsallis entropy of power ½."""
 
 from dataclasses import dataclass
-from math import inf
 
 from regretless.primitives import Memory, Number, Table, any_lane, sqrt, where
-from regretless.rules.importance import ImportanceRule
+from regretless.rules.importance import ImportanceRule, least_loss
 from regretless.rules.turn import Turn
 from regretless.rules.weighted import normalise
 
@@ -37,9 +36,7 @@ class TsallisINF(ImportanceRule):
         return where(self.reduced_variance & (chance >= 16 / turn.step), 0.5, 0.0)
 
     def chances(self, memory: Memory, turn: Turn, chances: Table) -> bool:
-        half_rate, least = (2 if self.reduced_variance else 1) / sqrt(turn.step), inf
-        for arm in range(len(chances)):
-            least = min(least, where(turn.offers(arm), memory.loss[arm], inf))
+        half_rate, least = (2 if self.reduced_variance else 1) / sqrt(turn.step), least_loss(memory, turn)
         # The unknown is z = 1/√p of the leading arm. Newton's method solves (Σp)^(-½) = 1, which is so
         # nearly linear in z that a start from the last decision would save little.
         z = 1.0
