@@ -64,6 +64,16 @@ def test_arms_drawn_afresh_are_plotted_by_rank():
     assert means == pytest.approx([0.75, 0.5, 0.25], abs=0.02)
 
 
+def test_a_rule_beside_a_long_sweep_has_a_colour_and_a_legend_entry_of_its_own():
+    swept = rl.sweep(rl.UCB, c=range(30))
+    rules = [*swept[:13], rl.EpsilonGreedy(0.1), *swept[13:]]
+    ax = rl.simulate(rl.GaussianBandit(arms=3), rules, steps=5, runs=5).plot(ax=Figure().add_subplot())
+    named = {text.get_text() for text in ax.get_legend().get_texts()}
+    assert {"UCB(c=0)", "UCB(c=29)", "EpsilonGreedy(epsilon=0.1)"} <= named
+    colours = np.array([line.get_color() for line in ax.lines])
+    assert np.linalg.norm(np.delete(colours, 13, axis=0) - colours[13], axis=1).min() > 0.3
+
+
 def test_labels_stay_text(result, tmp_path):
     assert "<b>" not in result._repr_html_()
     result.to_csv(tmp_path)

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from regretless.problems.maze import COLUMN_STEP, ROW_STEP, Maze
 from regretless.problems.maze_grid import CLIFF, GOAL, HOLE, START, WALL
 from regretless.results.paths import Path, brief
-from regretless.results.plots import COLOURS, SIZE_INCHES, as_text, axes_or_new
+from regretless.results.plots import SIZE_INCHES, as_text, axes_or_new
+from regretless.results.styles import COLOURS
 
 # Without its darkest part, so that black walls and arrows show on every value.
 HEAT = ListedColormap(colormaps["Blues"](np.linspace(0.03, 0.7, 256)))

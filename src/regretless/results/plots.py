@@ -6,21 +6,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from numpy.typing import NDArray
 
 from regretless.results.study import Line
+from regretless.results.styles import MOST_LEGEND_ENTRIES, in_legend, line_styles
 
 SIZE_INCHES = (7.0, 4.2)
-# Okabe and Ito's colours, which stay apart under every common colour blindness.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-DASHES = ("solid", "dashed", "dotted")
 GUIDE: dict[str, Any] = {"color": "0.4", "linestyle": "dashdot", "linewidth": 1.0}
+PATTERNS = {"solid": ("", "."), "dashed": ("////", "x"), "dotted": ("....", "+")}
+"""The hatching of bars and the marker of dots, in place of each kind of dashes."""
 Z_95 = 1.959964
-MOST_LEGEND_ENTRIES = len(COLOURS) * len(DASHES)
 MOST_BARS = 30
 
 
@@ -38,13 +36,6 @@ def as_text(label: str) -> str:
     return label.replace("$", r"\$")
 
 
-def line_style(number: int, count: int) -> dict[str, Any]:
-    """Return the colour and dashes of one line among `count`."""
-    if count > MOST_LEGEND_ENTRIES:
-        return {"color": colormaps["viridis"](number / (count - 1))}
-    return {"color": COLOURS[number % len(COLOURS)], "linestyle": DASHES[number // len(COLOURS)]}
-
-
 def finish(
     ax: Axes, handles: Sequence[Artist], x_label: str, y_label: str, guides: Sequence[Artist] = ()
 ) -> Axes:
@@ -55,9 +46,7 @@ def finish(
     ax.set_axisbelow(True)
     if y_label.startswith("Share"):
         ax.yaxis.set_major_formatter(PercentFormatter(1))
-    if len(handles) > MOST_LEGEND_ENTRIES:
-        handles = [handles[round(place)] for place in np.linspace(0, len(handles) - 1, 6)]
-    handles = [*handles, *guides]
+    handles = [*(handles[place] for place in in_legend([str(each.get_label()) for each in handles])), *guides]
     # Labels are passed apart from their handles, or one that starts with "_" would be dropped.
     labels = [str(handle.get_label()) for handle in handles]
     width = max(map(len, labels)) + 8
@@ -87,8 +76,7 @@ def draw_curves(
     """Draw each label's means with a 95% band from their standard errors, and any guides from theory."""
     ax = axes_or_new(ax)
     handles = []
-    for number, (label, (mean, error)) in enumerate(lines.items()):
-        style = line_style(number, len(lines))
+    for style, (label, (mean, error)) in zip(line_styles(list(lines)), lines.items(), strict=True):
         handles += ax.plot(x, mean, label=as_text(label), linewidth=1.1, marker="o" * (len(x) == 1), **style)
         if len(lines) <= MOST_LEGEND_ENTRIES:
             ax.fill_between(
@@ -120,8 +108,7 @@ def draw_study(
     scale_settings(ax, np.unique([value for line in lines if line.setting for value, _ in line.points]))
     settings = list(dict.fromkeys(line.setting for line in lines if line.setting))
     handles: list[Artist] = []
-    for number, line in enumerate(lines):
-        style = line_style(number, len(lines))
+    for style, line in zip(line_styles([line.name for line in lines]), lines, strict=True):
         band = {"color": style["color"], "alpha": 0.2, "linewidth": 0}
         x, mean, error = np.transpose([(value, *scores[label]) for value, label in line.points])
         low, high = mean - Z_95 * np.nan_to_num(error), mean + Z_95 * np.nan_to_num(error)
@@ -170,16 +157,22 @@ def draw_arms(
     few = len(names) <= MOST_BARS and len(heights) <= MOST_LEGEND_ENTRIES
     width, places = 0.8 / len(heights), np.arange(len(names))
     handles: list[Any] = []
+    styles = line_styles(list(heights))
     for number, (label, height) in enumerate(heights.items()):
-        colour = line_style(number, len(heights))["color"]
+        colour, (hatch, marker) = styles[number]["color"], PATTERNS[styles[number].get("linestyle", "solid")]
         if few:
             handles.append(
                 ax.bar(
-                    places - 0.4 + (number + 0.5) * width, height, width, color=colour, label=as_text(label)
+                    places - 0.4 + (number + 0.5) * width,
+                    height,
+                    width,
+                    color=colour,
+                    hatch=hatch,
+                    label=as_text(label),
                 )
             )
         else:
-            handles += ax.plot(means, height, ".", color=colour, label=as_text(label), rasterized=True)
+            handles += ax.plot(means, height, marker, color=colour, label=as_text(label), rasterized=True)
     if not few:
         return finish(ax, handles, "True mean of the arm", y_label)
     if mark_means:

@@ -1,0 +1,52 @@
+"""Colours and legend entries that keep any number of lines apart."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import LinearSegmentedColormap
+
+# Okabe and Ito's colours, which stay apart under every common colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("solid", "dashed", "dotted")
+
+
+MOST_LEGEND_ENTRIES = len(COLOURS) * len(DASHES)
+
+
+def families(labels: Sequence[str]) -> list[list[int]]:
+    """Group the places of labels by what stands before their settings, unless that leaves too many groups."""
+    places: dict[str, list[int]] = {}
+    for place, label in enumerate(labels):
+        places.setdefault(re.split("[(,]", label)[0], []).append(place)
+    return list(places.values()) if len(places) <= len(COLOURS) else [list(range(len(labels)))]
+
+
+def line_styles(labels: Sequence[str]) -> list[dict[str, Any]]:
+    """Give each line its own colour and dashes or, if there are too many, a shade of its family's colour."""
+    if len(labels) <= MOST_LEGEND_ENTRIES:
+        return [{"color": colour, "linestyle": dashes} for dashes in DASHES for colour in COLOURS][
+            : len(labels)
+        ]
+    groups, styles = families(labels), dict[int, dict[str, Any]]()
+    for colour, places in zip(COLOURS, groups, strict=False):
+        ramp = LinearSegmentedColormap.from_list("", [colour, "white"])
+        depths = np.linspace(0, 1, len(places))
+        shades = ramp(0.7 * depths) if len(groups) > 1 else colormaps["viridis"](depths)
+        styles |= {place: {"color": shade} for place, shade in zip(places, shades, strict=True)}
+    return [styles[place] for place in range(len(labels))]
+
+
+def in_legend(labels: Sequence[str]) -> Iterable[int]:
+    """Return the places of all labels or, if there are too many, of a few from each family."""
+    if len(labels) <= MOST_LEGEND_ENTRIES:
+        return range(len(labels))
+    groups = families(labels)
+    shown = max(6 // len(groups), 2)
+    return dict.fromkeys(
+        places[round(at)] for places in groups for at in np.linspace(0, len(places) - 1, shown)
+    )
