@@ -72,6 +72,7 @@ def emulator(monkeypatch):
     monkeypatch.setattr("regretless.primitives.compiled.cuda.as_ptx", fake_gpu.as_llvm)
     emulated = f"{kernels.environment()} emulated"
     monkeypatch.setattr(kernels, "environment", lambda: emulated)
+    monkeypatch.setattr(kernels, "_kernels", {})
 
 
 @dataclass(frozen=True)

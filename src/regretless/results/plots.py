@@ -168,6 +168,8 @@ def draw_arms(
                     width,
                     color=colour,
                     hatch=hatch,
+                    edgecolor="white",
+                    linewidth=0,
                     label=as_text(label),
                 )
             )

@@ -13,8 +13,6 @@ from matplotlib.colors import LinearSegmentedColormap
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("solid", "dashed", "dotted")
-
-
 MOST_LEGEND_ENTRIES = len(COLOURS) * len(DASHES)
 
 
