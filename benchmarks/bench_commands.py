@@ -9,8 +9,8 @@ SHAPES = [(2, 100, 10), (10, 1000, 2000), (10, 1000, 10**6), (10, 10, 10**7), (1
 RULES = ["EpsilonGreedy(0.1)", "UCB(c=2)"]
 SCRIPT = """
 import sys, numpy, matplotlib.figure, bandit_baselines
-loop, folder, shape = getattr(bandit_baselines, sys.argv[1]), sys.argv[2], map(int, sys.argv[3:])
-curves = numpy.hstack([loop(rule, *sizes)() for sizes in [list(shape)] for rule in ("epsilon", "ucb")])
+loop, folder, shape = getattr(bandit_baselines, sys.argv[1]), sys.argv[2], list(map(int, sys.argv[3:]))
+curves = numpy.hstack([loop(rule, *shape)() for rule in ("epsilon", "ucb")])
 numpy.savetxt(f"{folder}/curves.csv", curves, delimiter=",")
 for column in range(2):
     figure = matplotlib.figure.Figure(figsize=(7, 4.2), layout="constrained")
@@ -29,11 +29,7 @@ def shape_rows(folder, arms, steps, runs):
         python("-m", "regretless", *arguments, "--out", folder, "--rng", 0, REGRETLESS_CACHE=folder)
 
     name, loop = ("NumPy", "numpy_across_runs") if arms * steps * runs < 10**8 else ("Numba", "numba_threads")
-    script = {
-        f"a {name} script": lambda: python(
-            "-c", SCRIPT, loop, folder, arms, steps, runs, PYTHONPATH=str(Path(__file__).parent)
-        )
-    }
+    script = {f"a {name} script": lambda: python("-c", SCRIPT, loop, folder, arms, steps, runs)}
     first = seconds(lambda: command("run", file))
     shape = f"two rules, {arms:,} arms, {runs:,} runs of {steps:,} steps"
     later = race_in_seconds(f"`run`, {shape}", lambda: command("run", file), script, rounds=1)

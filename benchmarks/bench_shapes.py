@@ -4,7 +4,7 @@ import tabular_baselines
 from bandit_baselines import numba_threads, numpy_across_runs
 from bench_bandits import CASES, UNIT
 from bench_tabular import counted
-from harness import race
+from harness import open_grid, race
 
 import regretless as rl
 from regretless.base.checks import counted as counted_as
@@ -18,7 +18,6 @@ SHAPES = [  # arms, steps, runs
     (100, 1000, 10**4),
     (1000, 10**5, 1),
     (100_000, 100, 64),
-    (100_000, 105_000, 2),
 ]
 DELAY = 50
 
@@ -43,17 +42,16 @@ def bandit_row(kind, arms, steps, runs, delay=0):
 
 def rows():
     for arms, steps, runs in SHAPES:
-        # Only UCB needs to try 100,000 arms before it starts to scan them.
-        for kind in ("epsilon", "ucb")[arms * steps > 10**9 :]:
+        for kind in ("epsilon", "ucb"):
             yield bandit_row(kind, arms, steps, runs)
+    yield bandit_row("ucb", 100_000, 105_000, 2)  # long enough to try every arm, and then to scan them
     yield bandit_row("thompson", 10, 1000, 2000)
     yield bandit_row("thompson", 1000, 10**4, 1)
     yield bandit_row("epsilon", 10, 1000, 50_000, DELAY)
     yield bandit_row("thompson", 10, 1000, 5000, DELAY)
     for side, episodes, runs in ((3, 100, 10**5), (100, 50, 256), (1000, 100, 4)):
-        rows_of_cells = ["S" + "." * (side - 1), *["." * side] * (side - 2), "." * (side - 1) + "G"]
         grid = rl.Maze(
-            rows_of_cells, bump=True, step_reward=-1, time_limit=10 * side**2 if side < 1000 else 10**5
+            open_grid(side), bump=True, step_reward=-1, time_limit=10 * side**2 if side < 1000 else 10**5
         )
 
         def simulate(grid=grid, episodes=episodes, runs=runs):

@@ -1,7 +1,7 @@
 """`solve` on a slippery grid, against QuantEcon's modified policy iteration; and its peak memory."""
 
 import numpy as np
-from harness import Row, best_rates, peak_megabytes
+from harness import Row, best_rates, open_grid, peak_megabytes
 from quantecon.markov import DiscreteDP
 from scipy import sparse
 
@@ -13,10 +13,6 @@ import regretless as rl
 rl.solve(rl.Maze({}, **{}), {}, tolerance={})
 """
 SETTINGS = {"step_reward": -1, "goal_reward": -1, "bump": True, "slip": 0.2}
-
-
-def drawing(size):
-    return ["S" + "." * (size - 1), *["." * size] * (size - 2), "." * (size - 1) + "G"]
 
 
 def quantecon_model(grid):
@@ -32,7 +28,7 @@ def quantecon_model(grid):
 
 
 def speed(size):
-    grid = rl.Maze(drawing(size), **SETTINGS)
+    grid = rl.Maze(open_grid(size), **SETTINGS)
     model = quantecon_model(grid)
 
     def ours():

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 ROUNDS = 3
 
@@ -30,6 +31,10 @@ class Row:
 
 
 HEADER = "| task | unit | regretless | baselines | ratio | goal |\n|---|---|--:|---|--:|---|"
+
+
+def open_grid(side):
+    return ["S" + "." * (side - 1), *["." * side] * (side - 2), "." * (side - 1) + "G"]
 
 
 def figure(value):
@@ -72,7 +77,10 @@ def race_in_seconds(task, ours, baselines, rounds=ROUNDS):
 
 def python(*arguments, **environment):
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | environment, capture_output=True, check=True).stdout
+    path = {"PYTHONPATH": str(Path(__file__).parent)}  # so that the child can import the benchmarks
+    return subprocess.run(
+        command, env=os.environ | path | environment, capture_output=True, check=True
+    ).stdout
 
 
 def peak_megabytes(code, *arguments):

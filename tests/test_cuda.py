@@ -131,6 +131,10 @@ def test_the_ptx_rounds_as_the_cpu_does_and_assembles(cls, tmp_path):
     assert not any(
         inexact in ptx for inexact in ("fma.rn.f64", ".approx", ".ftz", "div.full", "add.f32", "mul.f64")
     )
+    assert "fma." not in ptx or cls not in (
+        rl.UCB,
+        rl.KLUCB,
+    )  # on coins, these two call no sampler that fuses
     if shutil.which("ptxas"):
         (tmp_path / "kernel.ptx").write_text(ptx)
         subprocess.run(["ptxas", "--gpu-name=sm_90", "kernel.ptx"], cwd=tmp_path, check=True)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from regretless.base import checks
+from regretless.base.checks import Floats
 from regretless.base.errors import CompileError, InputError
 from regretless.base.seeds import Seed, plain_streams
 from regretless.engine.bandit_game import BanditJob
 from regretless.engine.blocks import Job
-from regretless.engine.sheets import Floats
 from regretless.engine.traces import BANDIT_COLUMNS, EPISODE_COLUMNS, Page, fill_with_moves, fill_with_pulls
 from regretless.pairing import job_for
 from regretless.primitives.forms import classes_in, flatten
@@ -58,11 +58,9 @@ def trace(
     """
     job = job_for(problem, rule, steps, episodes)
     streams, seed = plain_streams(rng)
-    if (
-        target is not None
-        and checks.choice("target", target, ["python", "scalar"]) == "scalar"
-        and seed is None
-    ):
+    if target is not None:
+        checks.choice("target", target, ["python", "scalar"])
+    if target == "scalar" and seed is None:
         raise InputError(
             'compiled code cannot draw from a RandomState; drop target="scalar", or give an integer rng'
         )
@@ -73,17 +71,24 @@ def trace(
         fill, unit, columns = fill_with_pulls, "steps", len(BANDIT_COLUMNS) + job.problem.size
     require_size(job.length * columns, unit)
     page = Page.allocate(job.game(1), streams, columns)
-    if target == "scalar" or (target is None and seed is not None and is_worth_compiling(job, page)):
-        from regretless.engine.kernels import kernel_for
-
+    if target == "scalar":
+        fill = compiled(fill, page)
+    elif target is None and seed is not None and is_worth_compiling(job, page):
         # Only a patched method can keep our own code from compiling, and whoever patched it wants Python.
-        with contextlib.suppress(*[] if target else [CompileError]):
-            fill = kernel_for(fill, page)
+        with contextlib.suppress(CompileError):
+            fill = compiled(fill, page)
     with job.playing(), np.errstate(all="ignore"):
         rows = joined(page.turned(fill), unit)
     frame = bandit_frame(job, page, rows) if isinstance(job, BanditJob) else episode_frame(job, rows)
     frame.attrs["seed"] = seed
     return frame
+
+
+def compiled(fill: Callable[[Page], None], page: Page) -> Callable[[Page], None]:
+    """Return the kernel that fills a page. A trace in plain Python is spared importing LLVM."""
+    from regretless.engine.kernels import kernel_for
+
+    return kernel_for(fill, page)
 
 
 def joined(pages: Iterable[Floats], unit: str) -> Floats:

@@ -7,12 +7,14 @@ import numbers
 import reprlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base.errors import InputError, suggestion
+
+Floats: TypeAlias = NDArray[np.float64]
 
 LARGEST = 1e100
 """No setting or reward is larger, so that sums of squares cannot overflow."""
@@ -86,7 +88,7 @@ def reals(
     high: float = LARGEST,
     *,
     dimensions: tuple[int, ...] = (1,),
-) -> NDArray[np.float64]:
+) -> Floats:
     """Check a non-empty list, or table, of numbers from low to high."""
     try:
         array = np.asarray(values)

@@ -46,7 +46,7 @@ class Filling:
         """Lower a number, a table or a range."""
         if isinstance(initial, Uniform):
             return cls(initial.low, initial.high - initial.low, NOTHING_GIVEN)
-        if isinstance(initial, float) or np.isscalar(initial):
+        if np.isscalar(initial):
             return cls(float(initial), 0.0, NOTHING_GIVEN)  # type: ignore[arg-type]
         return cls(0.0, 0.0, Table.constant(np.ravel(initial)))
 

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from regretless.base.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 
 def given(**flags: Any) -> dict[str, Any]:

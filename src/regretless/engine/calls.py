@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -24,19 +25,16 @@ class MethodDefinition(ctypes.Structure):
     )
 
 
-def built_in(request: ctypes.Array[ctypes.c_int64], machine: Callable[[], Any]) -> Callable[[], int]:
-    """Return a function that calls the kernel at `request[0]` on the words at `request[1]`, with the GIL.
-
-    The request must outlive the function.
-    """
+def built_in(kernel: int, words: int, machine: Callable[[], Any]) -> Callable[[], int]:
+    """Return a function that calls the kernel at one address on the words at another, with the GIL."""
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
     make = prototype(("PyCFunction_NewEx", ctypes.pythonapi))
-    return make(ctypes.addressof(definition(machine)), ctypes.addressof(request), None)  # type: ignore[no-any-return]
+    return make(ctypes.addressof(definition(machine)), struct.pack("2Q", kernel, words), None)  # type: ignore[no-any-return]
 
 
 @functools.cache
 def definition(machine: Callable[[], Any]) -> MethodDefinition:
-    """Compile the method, whose `self` is the request's address."""
+    """Compile the method, whose `self` is the two addresses as bytes."""
     word = ir.IntType(64)
     module = ir.Module()
     method = ir.Function(module, ir.FunctionType(word, [word, word]), "call")
@@ -48,8 +46,8 @@ def definition(machine: Callable[[], Any]) -> MethodDefinition:
     def python(name: str) -> Any:
         return word(ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
 
-    request = builder.inttoptr(call(python("PyLong_AsVoidPtr"), method.args[0]), word.as_pointer())
-    kernel, words = (builder.load(builder.gep(request, [word(place)])) for place in range(2))
+    addresses = builder.inttoptr(call(python("PyBytes_AsString"), method.args[0]), word.as_pointer())
+    kernel, words = (builder.load(builder.gep(addresses, [word(place)])) for place in range(2))
     builder.ret(call(python("PyLong_FromLongLong"), call(kernel, words)))
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine())
     engine.finalize_object()

@@ -49,8 +49,6 @@ class Curves:
     """`stretch` values of each quantity."""
     stretch: int
     length: int
-    span: int
-    """The values in each point but the last."""
     first_rows: Table
     """For each quantity, where its two curves start in the sheet."""
     partial: Table
@@ -74,12 +72,16 @@ class Curves:
             waiting,
             stretch,
             length,
-            point_span(length),
             Table.constant(first_rows, np.int64),
             partial,
             total,
             sheet,
         )
+
+    @property
+    def span(self) -> int:
+        """The values in each point but the last."""
+        return point_span(self.length)
 
     def note(self, quantity: int, slot: Number, value: Number) -> None:
         """Hold a value until its stretch is digested."""

@@ -60,9 +60,8 @@ class Bound:
             raise TypeError("this kernel was compiled for another form of argument")
         self._words = (ctypes.c_int64 * len(words))(*words)
         self._alive = kernel, argument
-        self._request = (ctypes.c_int64 * 2)(kernel.address, ctypes.addressof(self._words))
         self.bare: Callable[[], int] = (
-            built_in(self._request, target_machine)
+            built_in(kernel.address, ctypes.addressof(self._words), target_machine)
             if keep_gil
             else functools.partial(WITHOUT_GIL(kernel.address), self._words)
         )

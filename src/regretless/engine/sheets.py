@@ -7,15 +7,13 @@ in order. So the bits of a result depend on neither the lane width nor the threa
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from regretless.base.checks import Floats
 from regretless.primitives import Number, Table
 from regretless.primitives.tables import GROUP, add_moments, put_lanes
-
-Floats: TypeAlias = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from regretless.base.checks import Floats
 from regretless.base.seeds import Streams
-from regretless.engine.sheets import Floats
 from regretless.primitives import Table
 from regretless.primitives.records import at_time
 

@@ -13,9 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from regretless.base.checks import shown
+from regretless.base.checks import Floats, shown
 from regretless.base.errors import InputError
-from regretless.logs.log import Floats
 
 WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")

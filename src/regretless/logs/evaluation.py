@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from regretless.base import checks
+from regretless.base.checks import Floats
 from regretless.base.errors import InputError, suggestion
 from regretless.base.kinds import Interval
 from regretless.logs.intervals import Moments, blocks
-from regretless.logs.log import Floats, Log
+from regretless.logs.log import Log
 from regretless.logs.overlap import effective_sample_size, mean_weight_fault, probabilities
 from regretless.logs.policies import Choices, choices, column_names
 from regretless.logs.reading import as_log

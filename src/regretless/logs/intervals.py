@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from scipy import special
 
-from regretless.logs.log import Floats
+from regretless.base.checks import Floats
 
 BLOCK = 2**13
 """Rows are taken this many at a time, so that the temporaries stay in the cache."""

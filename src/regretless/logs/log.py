@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
+from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
     from regretless.problems.empirical import EmpiricalBandit
 
-Floats: TypeAlias = NDArray[np.float64]
 
 LEAST_PROBABILITY = 1 / checks.LARGEST
 

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import special
 
 from regretless.base import checks
+from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.logs.intervals import Moments, blocks
-from regretless.logs.log import Floats, Log
+from regretless.logs.log import Log
 
 FALSE_ALARMS = 1e-5
 """How often chance alone may make a sound log's weights look wrong."""

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from regretless.base import checks
+from regretless.base.checks import Floats
 from regretless.base.errors import InputError, suggestion
 from regretless.base.settings import Settings
 from regretless.logs import cells
-from regretless.logs.log import Floats, Log, arm_name
+from regretless.logs.log import Log, arm_name
 
 TOLERANCE = 1e-5
 """How far from 1 probabilities may sum, as 32-bit ones do."""

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from regretless.base import checks
+from regretless.base.checks import Floats
 from regretless.base.errors import InputError
-from regretless.logs.log import Floats, Log
+from regretless.logs.log import Log
 from regretless.logs.overlap import require_every_arm
 from regretless.problems.empirical import EmpiricalBandit
 
