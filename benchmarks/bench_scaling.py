@@ -8,15 +8,14 @@ from harness import ROUNDS, Row, python
 # Python and NumPy allocate during a call.
 MEASURE = """
 import json, sys, time, tracemalloc, numpy as np, regretless as rl
+from harness import open_grid
 
 def bandit(arms=10, steps=1000, runs=20_000, settings=1):
     rules = rl.sweep(rl.UCB, c=np.linspace(1.9, 2.1, settings))
     return lambda: rl.simulate(rl.GaussianBandit(arms=arms), rules, steps=steps, runs=runs, rng=0).ranking()
 
 def grid(states):
-    side = round(states**0.5)
-    cells = ["S" + "." * (side - 1), *["." * side] * (side - 2), "." * (side - 1) + "G"]
-    return rl.Maze(cells, time_limit=states)
+    return rl.Maze(open_grid(round(states**0.5)), time_limit=states)
 
 def learn(states):
     maze = grid(states)
@@ -44,7 +43,6 @@ tracemalloc.start()
 job()
 print(json.dumps([min(times), tracemalloc.get_traced_memory()[1] / 1e6]))
 """
-NOISE = 0.9
 CASES = [  # the task, its function above, its other sizes, and the size that grows
     ("`simulate` and `ranking`, {:,} runs", "bandit", {}, "runs", 20_000),
     ("`simulate` and `ranking`, {:,} steps", "bandit", {}, "steps", 1000),
@@ -64,4 +62,4 @@ def rows():
             for count in (size, 10 * size)
         )
         for unit, small, big in zip(("s", "MB"), usual, large, strict=True):
-            yield Row(task.format(10 * size), unit, big, {"ten times a tenth": 10 * small}, NOISE, True)
+            yield Row(task.format(10 * size), unit, big, {"ten times a tenth": 10 * small}, 1, True)
