@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 LEAST_PROBABILITY = 1 / checks.LARGEST
+MOST_TRIALS = 10**12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,17 +35,37 @@ class LogData:
     probability: Floats | None = None
     """The chance that the logging policy gave to the arm that it pulled."""
     every_arm_had_a_chance: NDArray[np.bool_] | None = None
-    offered: Offers | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    offered: Offers | None = None
     """The arms that had a chance in each row."""
-    available: Offers | None = field(default=None, kw_only=True)
+    available: Offers | None = None
     """The arms that an agent's caller allowed in each row. The empty set stands for all those in play."""
-    time: NDArray[Any] | None = field(default=None, kw_only=True)
+    retired: frozenset[str] = frozenset()
+    """The arms that are no longer in play."""
+    split: Floats | None = None
+    """Each arm's share of the traffic, if the probabilities were given as a fixed split."""
+    time: NDArray[Any] | None = None
     """When each decision was made, as a datetime in UTC or a number."""
-    context: Contexts | None = field(default=None, kw_only=True)
+    in_order: bool | None = None
+    """Whether the rows are in the order of the decisions, if the user said."""
+    trials: NDArray[np.int64] | None = None
+    """How many decisions each row counts. Its reward is then their total."""
+    user: NDArray[np.int32] | None = None
+    """A number from 0 for each row's user. One user's rows are not independent."""
+    slots: tuple[str, ...] = ()
+    """The names of the places in which an arm can be shown."""
+    slot: NDArray[np.int32] | None = None
+    """Where each row's arm was shown, as a position in `slots`."""
+    context: Contexts | None = None
     """What was known of each decision before its arm was chosen."""
+    unread: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """The columns that have no role, in which a verdict looks for times, users and trials.
+
+    Each holds datetimes (NaT if blank), floats (NaN if blank), or an integer for each text (-1 if blank).
+    """
     boolean: bool = field(default=False, init=False)
     """Whether the rewards were given as true and false, so that no other value can occur."""
-    source: Callable[[], Iterator[pd.DataFrame]] | None = field(default=None, kw_only=True)
+    source: Callable[[], Iterator[pd.DataFrame]] | None = None
     """Reads the rows again with all their columns, a part at a time, since those may not fit in memory."""
 
     def __post_init__(self) -> None:
@@ -56,6 +77,14 @@ class LogData:
             self._settle("probability", np.float64, LEAST_PROBABILITY, 1)
         if self.every_arm_had_a_chance is not None:
             self._settle("every_arm_had_a_chance", np.bool_, 0, 1)
+        if self.in_order is not None:
+            checks.flag("in_order", self.in_order)
+        if self.trials is not None:
+            self._settle("trials", np.int64, 1, MOST_TRIALS)
+        if self.user is not None:
+            self._settle("user", np.int32, 0, 2**31 - 1)
+        if self.slot is not None:
+            self._settle("slot", np.int32, 0, len(self.slots) - 1)
         for name, sets in (("offered", self.offered), ("available", self.available)):
             if sets is not None and not (isinstance(sets, Offers) and len(sets.of_row) == len(self)):
                 raise InputError(f"{name} must come from read_log; give that a DataFrame with such a column")
@@ -98,6 +127,27 @@ class LogData:
     def pulls(self) -> NDArray[np.intp]:
         """Count each arm's rows."""
         return np.bincount(self.arm, minlength=len(self.arms))
+
+    def decisions(self) -> NDArray[np.int64]:
+        """Count each arm's decisions, of which a row may have many."""
+        return np.bincount(self.arm, self.trials, len(self.arms)).astype(np.int64)
+
+    def take(self, rows: NDArray[Any] | slice) -> Self:
+        """Return some rows, given by a mask, by position or as a slice."""
+        rows = np.arange(len(self))[rows]
+        fields: dict[str, Any] = {}
+        for name in ("arm", "probability", "every_arm_had_a_chance", "time", "trials", "user", "slot"):
+            fields[name] = None if (column := getattr(self, name)) is None else column[rows]
+        for name in ("offered", "available"):
+            fields[name] = None if (sets := getattr(self, name)) is None else sets.take(rows)
+        return replace(
+            self,
+            **fields,
+            reward=self.reward[rows].astype(bool if self.boolean else float),
+            context=None if self.context is None else self.context.taken(rows),
+            unread={name: column[rows] for name, column in self.unread.items()},
+            source=None,
+        )
 
     def complete_rows(self) -> NDArray[np.bool_] | None:
         """Tell in which rows every arm had a chance, if the log says."""

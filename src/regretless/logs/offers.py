@@ -30,6 +30,10 @@ class Offers(NamedTuple):
         sets, merged = np.unique(table.reshape(len(named), len(arms)), axis=0, return_inverse=True)
         return cls(sets, merged.ravel().astype(np.int32)[of_row])
 
+    def take(self, rows: NDArray[Any]) -> Offers:
+        """Return the sets of some rows."""
+        return Offers(self.sets, self.of_row[rows])
+
     def of_arm(self, arm: Any) -> NDArray[np.bool_]:
         """Tell in which rows an arm, or an arm for each row, is known to have had a chance."""
         return np.asarray(self.sets[self.of_row, arm])

@@ -17,9 +17,9 @@ from regretless.base.errors import suggestion
 from regretless.logs.data import LogData
 from regretless.offline.intervals import TermMoments, blocks
 from regretless.offline.learning import CrossFitted, LearnedPolicy
-from regretless.offline.log import as_log
 from regretless.offline.policies import Choices, choices, from_arms
 from regretless.offline.predictions import Predictions, Predictor, Rows
+from regretless.offline.reading import as_log
 from regretless.offline.reward_model import FOLDS
 from regretless.offline.support import (
     RewardRange,

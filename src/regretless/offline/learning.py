@@ -17,7 +17,7 @@ from regretless.base.contexts import Categories, Contexts
 from regretless.base.errors import InputError, suggestion
 from regretless.base.features import Features, checked_context
 from regretless.logs.data import LogData
-from regretless.offline.log import as_log
+from regretless.offline.reading import as_log
 from regretless.offline.reward_model import UNSEEN, RewardModel
 from regretless.offline.seen_rows import Fingerprints
 from regretless.offline.support import probabilities

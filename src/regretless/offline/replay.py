@@ -21,7 +21,7 @@ from regretless.engine.planning import Plan, plan_all, require_room
 from regretless.engine.progress_bar import progress_bar
 from regretless.engine.replay_loop import ReplayJob
 from regretless.engine.workers import Workers, checked_options, run_plans
-from regretless.offline.log import as_log
+from regretless.offline.reading import as_log
 from regretless.offline.rejection_sampling import ContextSampler, RejectionSampler
 from regretless.offline.support import probabilities
 from regretless.primitives.lanes import GROUP
