@@ -7,6 +7,7 @@ import pytest
 from support import TARGETS, WIDTHS, apply
 
 import regretless as rl
+from regretless import primitives
 from regretless.base.seeds import Seeder
 from regretless.primitives import Stream
 from regretless.primitives.numbers import fused, larger
@@ -140,3 +141,18 @@ def test_a_masked_draw_advances_only_its_own_lanes(target):
         rng = Seeder.allocate(0).start(run).rule
         expected.append([rng.uniform(), rng.uniform()][int(skip)])
     assert apply(second_or_first, skips.astype(float), 0.0, target).tolist() == expected
+
+
+@pytest.mark.parametrize("name", ["sin", "cos", "tanh"])
+def test_sin_cos_and_tanh_are_right_and_have_the_same_bits_everywhere(name):
+    scales = np.repeat([1e-300, 1e-9, 0.3, 3, 40, 1e5, 1e22], 60)
+    x = np.append(np.random.default_rng(0).normal(0, scales), [0, np.pi, -np.pi / 2, np.inf, -np.inf, np.nan])
+    function = getattr(primitives, name)
+    found = [apply(lambda x, _, rng: function(x), x, 0.0, target) for target in TARGETS]
+    with np.errstate(invalid="ignore"):
+        truth = getattr(np, name)(x)
+    near = abs(x) < 1e6
+    np.testing.assert_allclose(found[0][near], truth[near], rtol=7e-16)
+    np.testing.assert_allclose(found[0], truth, atol=7e-16)
+    np.testing.assert_array_equal(found[1], found[0])
+    np.testing.assert_array_equal(found[2][near], found[0][near])

@@ -25,8 +25,11 @@ from .offline.learning import learn_policy as learn_policy
 from .offline.log import Log as Log
 from .offline.log import read_log as read_log
 from .offline.replay import replay as replay
+from .primitives.elementary import cos as cos
 from .primitives.elementary import exp as exp
 from .primitives.elementary import log as log
+from .primitives.elementary import sin as sin
+from .primitives.elementary import tanh as tanh
 from .primitives.numbers import sqrt as sqrt
 from .primitives.numbers import where as where
 from .problems.bandit.base import Bandit as Bandit

@@ -43,6 +43,7 @@ from regretless.compiler.indexing import (
 from regretless.compiler.ir import BOOL, FLOAT, FLOATS, INT, SINGLE
 from regretless.compiler.objects import METHODS, PROPERTIES, Series, counting
 from regretless.compiler.reductions import filled, flattened, plain
+from regretless.primitives import masks
 from regretless.primitives.numbers import for_each, scratch
 
 
@@ -118,6 +119,12 @@ def as_numpy(values: Any, dtype: Any = None) -> Any:
         if fits and (dtype is None or type_named(dtype) == cell_type(values))
         else array_of(values, dtype)
     )
+
+
+@overload(masks.masked)
+def masked(array: Array, legal: Array | None) -> Array:
+    """Flag the actions on offer in a row that was worked out."""
+    return array if legal is None else replace(copy_of(array), legal=legal)
 
 
 def unmasked(array: Any) -> Any:

@@ -16,7 +16,7 @@ from regretless.compiler import arithmetic as op
 from regretless.compiler import routines
 from regretless.compiler.arrays import Array, Formula, copy_of
 from regretless.compiler.calls import OVERLOADS, Method, call, overload
-from regretless.compiler.control import branch
+from regretless.compiler.control import branch, fail_if, lane_by_lane
 from regretless.compiler.conversions import (
     as_type,
     cast,
@@ -39,23 +39,7 @@ from regretless.primitives import elementary, numbers
 ON_BOOLEANS = {op.add: op.bitwise_or, op.multiply: op.bitwise_and}
 """What + and * mean between NumPy's arrays of booleans."""
 C_LIBRARY = {
-    **{
-        name: name
-        for name in (
-            "log2",
-            "log10",
-            "log1p",
-            "expm1",
-            "sin",
-            "cos",
-            "tan",
-            "sinh",
-            "cosh",
-            "tanh",
-            "fmod",
-            "hypot",
-        )
-    },
+    **{name: name for name in ("log2", "log10", "log1p", "expm1", "tan", "sinh", "cosh", "fmod", "hypot")},
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "tanh")},
     **dict.fromkeys(("erf", "erfc", "lgamma"), ""),
 }
@@ -176,8 +160,18 @@ def in_c_library(name: str, *operands: Any) -> Any:
     return vector_of(results) if is_vector else results[0]
 
 
+@overload(numbers.far_angle)
+def far_angle(x: Any) -> Any:
+    """Reduce an angle, one run at a time since it is seldom needed."""
+    if code.on_gpu:
+        fail_if(True, OverflowError, "a GPU takes angles up to 2^20; keep this one between -π and π")
+    return lane_by_lane(lambda: {"": in_c_library("atan2", in_c_library("sin", x), in_c_library("cos", x))})[
+        ""
+    ]
+
+
 def on_floats(function: Any) -> Callable[[Any], Any]:
-    """Return the meaning of `log` or `exp`."""
+    """Return the meaning of one of the elementary functions."""
     return lambda x: (
         routine(function)(as_type(x, FLOAT)) if type(x) is Value else float(function(as_type(x, FLOAT)))
     )
@@ -252,6 +246,9 @@ elementwise(lambda x: op.absolute(as_type(x, FLOAT)), math.fabs, np.fabs)
 elementwise(square_root, math.sqrt, np.sqrt, numbers.sqrt)
 elementwise(natural_log, np.log, elementary.log)
 elementwise(exponential, math.exp, np.exp, elementary.exp)
+elementwise(on_floats(elementary.sin), math.sin, np.sin, elementary.sin)
+elementwise(on_floats(elementary.cos), math.cos, np.cos, elementary.cos)
+elementwise(on_floats(elementary.tanh), math.tanh, np.tanh, elementary.tanh)
 elementwise(lambda x: op.multiply(x, x), np.square)
 elementwise(functools.partial(rounded, "rint"), np.rint, np.round)
 elementwise(lambda x: op.compare("ne", x, x), math.isnan, np.isnan)

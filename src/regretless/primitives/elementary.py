@@ -1,15 +1,16 @@
-"""Logarithm, exponential, sine and cosine from arithmetic alone.
+"""Logarithm, exponential, sine, cosine and tanh from arithmetic alone.
 
 A maths library has no lane-wide versions, and its last bits differ between systems. These give the
 same bits on every target.
 """
 
-from math import comb, inf, nan, perm, pi
+from math import comb, factorial, inf, nan, perm, pi
 
 from regretless.primitives.numbers import (
     Number,
     bits_of_float,
     bits_of_single,
+    far_angle,
     float_from_bits,
     fused,
     single,
@@ -32,6 +33,11 @@ ATANH_SERIES = tuple(2 / n for n in range(19, 0, -2))
 PADE = tuple(comb(6, n) / perm(12, n) for n in range(7))
 ROUNDER = 1.5 * 2.0**52 + 2 * 1023
 """Adding it rounds a float to a whole number. The sum's low bits hold that, plus two exponents' biases."""
+SINE_SERIES = tuple((-1) ** n / factorial(2 * n + 1) for n in range(8, 0, -1))
+COSINE_SERIES = tuple((-1) ** n / factorial(2 * n) for n in range(8, 0, -1))
+HALF_PI = 1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21
+"""π/2 in three parts. The first two have 33 bits, so their products with up to 2^20 are exact."""
+WIDEST_ANGLE = 2.0**20
 
 
 def polynomial(x: Number, coefficients: tuple[Number, ...]) -> Number:
@@ -55,25 +61,57 @@ def log(x: Number) -> Number:
     return where(x > 0.0, where(x < inf, finite, inf), where(x == 0.0, -inf, nan))
 
 
-def exp(x: Number) -> Number:
-    """Return e to the power x."""
-    # With x = k·ln 2 + r and r small, e^x = 2^k·e^r.
-    bounded = where(x < -746.0, -746.0, x)
-    bounded = where(bounded > 710.0, 710.0, bounded)
-    rounded = bounded * (1 / LN2) + ROUNDER
+def exp_parts(x: Number) -> tuple[Number, Number]:
+    """Write x as k·ln 2 + r with r small, and return e^r - 1, and k plus two exponents' biases."""
+    rounded = x * (1 / LN2) + ROUNDER
     k = rounded - ROUNDER
-    r = bounded - k * LN2_HIGH - k * LN2_LOW
+    r = x - k * LN2_HIGH - k * LN2_LOW
     square = r * r
     even = ((PADE[6] * square + PADE[4]) * square + PADE[2]) * square + PADE[0]
     odd = r * ((PADE[5] * square + PADE[3]) * square + PADE[1])
+    return 2.0 * odd / (even - odd), bits_of_float(rounded) & 0xFFF
+
+
+def exp(x: Number) -> Number:
+    """Return e to the power x."""
+    bounded = where(x < -746.0, -746.0, x)
+    excess, exponents = exp_parts(where(bounded > 710.0, 710.0, bounded))
     # Two factors, because 2^k itself can lie outside the range of a float.
-    exponents = bits_of_float(rounded) & 0xFFF
     half = exponents >> 1
-    return (
-        (1.0 + 2.0 * odd / (even - odd))
-        * float_from_bits(half << 52)
-        * float_from_bits((exponents - half) << 52)
-    )
+    return (1.0 + excess) * float_from_bits(half << 52) * float_from_bits((exponents - half) << 52)
+
+
+def tanh(x: Number) -> Number:
+    """Return the hyperbolic tangent."""
+    excess, exponents = exp_parts(2.0 * where(abs(x) > 20.0, 20.0, abs(x)))
+    power = float_from_bits(((exponents - 1023) & 0x7FF) << 52)
+    grown = power * excess + (power - 1.0)  # e^2|x| - 1, which keeps its digits near 0
+    return where(x < 0.0, -1.0, 1.0) * grown / (grown + 2.0)
+
+
+def turned_sine(x: Number, quarters: int) -> Number:
+    """Return the sine of x plus some quarter turns."""
+    if abs(x) > WIDEST_ANGLE:
+        x = far_angle(x)
+    # With x = k·π/2 + r and r small, it is the sine or the cosine of r, or minus that.
+    rounded = x * (2 / pi) + 1.5 * 2.0**52
+    k = rounded - 1.5 * 2.0**52
+    r = x - k * HALF_PI[0] - k * HALF_PI[1] - k * HALF_PI[2]
+    square, quadrant = r * r, (bits_of_float(rounded) & 3) + quarters
+    sine = r + r * square * polynomial(square, SINE_SERIES)
+    cosine = 1.0 + square * polynomial(square, COSINE_SERIES)
+    result = where(quadrant & 1, cosine, sine)
+    return where(quadrant & 2, -result, result)
+
+
+def sin(x: Number) -> Number:
+    """Return the sine."""
+    return turned_sine(x, 0)
+
+
+def cos(x: Number) -> Number:
+    """Return the cosine."""
+    return turned_sine(x, 1)
 
 
 def single_cubic(x: Number, a: float, b: float, c: float, d: float) -> Number:

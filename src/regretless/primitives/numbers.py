@@ -56,6 +56,11 @@ def sqrt(x: Number) -> Number:
     return np.sqrt(x)
 
 
+def far_angle(x: Number) -> Number:
+    """Bring a huge angle between -π and π, which takes the C library's many digits of π."""
+    return np.arctan2(np.sin(x), np.cos(x))
+
+
 def single(x: Number) -> Number:
     """Round to a 32-bit float. Arithmetic stays in 32 bits among such numbers and constants."""
     return np.float32(x)

@@ -75,6 +75,8 @@ class Turn:
     menu: AllActions | MaskedActions
     context: Table = field(default=None, kw_only=True)
     """For a contextual rule: a vector of features, or a row of them for each arm."""
+    repeated: bool = field(default=False, kw_only=True)
+    """Whether the rule was just asked about this context, and has learned nothing since."""
 
     def features(self, arm: Number) -> Table:
         """Return the features that describe this decision for an arm."""
