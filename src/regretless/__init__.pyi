@@ -21,9 +21,10 @@ from .live.agent import Agent as Agent
 from .live.durable import DurableAgent as DurableAgent
 from .live.tabular import TabularAgent as TabularAgent
 from .offline.evaluation import evaluate as evaluate
+from .offline.learning import LearnedPolicy as LearnedPolicy
 from .offline.learning import learn_policy as learn_policy
 from .offline.log import Log as Log
-from .offline.log import read_log as read_log
+from .offline.reading import read_log as read_log
 from .offline.replay import replay as replay
 from .primitives.elementary import cos as cos
 from .primitives.elementary import exp as exp
