@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ast
 import re
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,15 +10,9 @@ from typer.core import TyperGroup
 
 from regretless.base.errors import InputError
 
-QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")"""
-CALL = r"\w+\((?:[^()]|\([^()]*\))*\)"
-VALUE = rf"{QUOTED}|\[[^]]*]|\([^)]*\)|{{[^}}]*}}|[\w.+-]*\w"
-KEYWORD = re.compile(rf"{QUOTED}|{CALL}|(?<![\w./\\-])(?P<name>\w+)(?:=(?P<value>{VALUE}|)|(?![\w/]|\.\w))")
-"""A word, with any value given to it. Quoted text and calls are matched only to be passed over."""
-
 
 class Commands(TyperGroup):
-    """Commands whose errors suggest flags where the library's suggest keywords."""
+    """Commands whose errors name the flags that stand for the library's keywords."""
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -40,36 +32,17 @@ def flags_of(command: Any) -> dict[str, str]:
 
 
 def with_flags(message: str, flags: Mapping[str, str]) -> str:
-    """Respell the keywords in a message as flags.
+    """Follow a message with the flags for the keywords that it names. The message stays as it is.
 
-    >>> flags = {"runs": "--runs", "most_runs": "--most-runs", "means": "--means"}
-    >>> with_flags("Rule(runs=3) has too few runs; give means=[0.2, 0.8], or raise most_runs", flags)
-    'Rule(runs=3) has too few runs; give --means 0.2,0.8, or raise --most-runs'
+    >>> flags = {"runs": "--runs", "most_runs": "--most-runs", "steps": "--steps"}
+    >>> with_flags("too few runs; give steps=5, or raise most_runs", flags)
+    'too few runs; give steps=5, or raise most_runs (here, steps is --steps and most_runs is --most-runs)'
     """
-
-    def respelled(match: re.Match[str]) -> str:
-        name, value = match["name"], match["value"]
-        is_subject = match.start() == 0 and message[match.end() :].startswith((" must ", " cannot "))
-        if name not in flags or (value is None and "_" not in name and not is_subject):
-            return match[0]
-        return flags[name] if value in (None, "", "True") else f"{flags[name]} {as_typed(value)}"
-
-    return KEYWORD.sub(respelled, message)
-
-
-def as_typed(literal: str) -> str:
-    """Spell a Python literal as the value of a flag."""
-    try:
-        value = ast.literal_eval(literal)
-    except (ValueError, SyntaxError):
-        return literal
-    if isinstance(value, dict):
-        value = [f"{key}={each}" for key, each in value.items()]
-    if isinstance(value, list | tuple):
-        value = ",".join("..." if each is ... else str(each) for each in value)
-    if not isinstance(value, str):
-        return literal
-    return value if shlex.quote(value) == value else f'"{value}"'
+    words = [word.strip("(),.;:") for word in message.split()]
+    # A plain word such as "runs" is a keyword only where the message begins with it.
+    keywords = [*words[:1], *(word.partition("=")[0] for word in words if "=" in word or "_" in word)]
+    hints = [f"{name} is {flags[name]}" for name in dict.fromkeys(keywords) if name in flags]
+    return f"{message} (here, {' and '.join(hints)})" if hints else message
 
 
 def given(**flags: Any) -> dict[str, Any]:
