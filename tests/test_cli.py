@@ -270,9 +270,9 @@ def test_a_users_classes_come_only_by_the_flag(name, tmp_path):
     ("arguments", "message"),
     [
         ("list --rules bad.py", "bad.py, line 2: NameError"),
-        ("compare UCB --precision 1e-9 --steps 5", r"^--precision 1e-09 .* raise --most-runs$"),
-        ("compare UCB --runs 0", "^--runs must be a whole number"),
-        ("compare UCB --problem GaussianBandit", "as --arms 10, or their means as --means 0.2,0.8"),
+        ("compare UCB --precision 1e-9 --steps 5", "precision is --precision and most_runs is --most-runs"),
+        ("compare UCB --runs 0", "^runs must be a whole number.* runs is --runs"),
+        ("compare UCB --problem GaussianBandit", "arms is --arms and means is --means"),
         ("compare Sarsa --problem cliff --steps 5 --episodes 5", "--episodes"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.quiver import Quiver
 from matplotlib.text import Text
@@ -9,6 +10,7 @@ from support import coins
 
 import regretless as rl
 from regretless.cli.solve import READY_MADE
+from regretless.results.report import usual_plots
 
 
 @pytest.fixture
@@ -95,3 +97,43 @@ def test_the_results_of_a_study_share_one_colour_scale(ax):
     assert first.get_clim()[1] <= 0
     assert first.get_clim() == second.get_clim()
     assert first.get_clim()[0] == min(first.get_array().min(), second.get_array().min())
+
+
+def test_a_sweep_of_ten_lines_has_ten_colours_and_an_axis_in_words(ax):
+    rules = rl.sweep(rl.NStepTDPrediction, n=range(1, 11), step_size=[0.1, 0.2])
+    rl.simulate(rl.random_walk(), rules, episodes=2, runs=4).plot_sweep(setting="step_size", ax=ax)
+    assert len({to_hex(line.get_color()) for line in ax.lines}) == 10
+    assert ax.get_xlabel() == "Step size"
+
+
+def test_blackjacks_panels_are_named_in_words(ax):
+    rl.solve(rl.blackjack()).plot(ax=ax)
+    assert [each.get_title() for each in ax.figure.axes if each.images] == ["No usable ace", "Usable ace"]
+
+
+def test_a_mazes_report_has_the_maze_and_no_constant_curve():
+    result = rl.simulate(rl.three_by_three_maze(), rl.QLearning(), episodes=20, runs=4, rng=0)
+    assert list(usual_plots(result)) == ["maze.png", "length.png"]
+
+
+def marker_positions(animation):
+    marker = animation._fig.axes[0].lines[-1]
+    positions = []
+    for frame in animation.new_frame_seq():
+        animation._func(frame)
+        positions.append(tuple(marker.get_xydata()[0]))
+    return positions
+
+
+def test_an_episode_is_animated_cell_by_cell_and_plays_in_a_notebook():
+    animation = rl.solve(rl.three_by_three_maze(), 0.9).animate_episode()
+    assert marker_positions(animation) == [(0, 0), (0, 1), (1, 1), (1, 2), (2, 2)]
+    assert animation._fig.get_suptitle() == "Step 4 of 4. Reward so far: 1"
+    assert animation._repr_html_().count("data:image/png") == 5
+
+
+@pytest.mark.filterwarnings("ignore:Animation was deleted")
+def test_an_endless_episode_is_cut():
+    animation = rl.solve(rl.gridworld(), 0.9).animate_episode(rng=0)
+    assert len(marker_positions(animation)) == 100
+    assert "Step 200 of 200, cut short" in animation._fig.get_suptitle()

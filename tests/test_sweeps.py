@@ -131,7 +131,7 @@ def test_a_second_setting_gets_a_line_for_each_value():
 
 def test_a_schedules_setting_can_be_the_axis():
     _, ax, lines = study(rl.sweep(rl.EpsilonGreedy, epsilon=rl.sweep(rl.Decay, start=1, rate=[0.5, 0.9])))
-    assert (ax.get_xlabel(), lines) == ("epsilon.rate", {"EpsilonGreedy": [0.5, 0.9]})
+    assert (ax.get_xlabel(), lines) == ("Epsilon rate", {"EpsilonGreedy": [0.5, 0.9]})
 
 
 def test_the_example_is_figure_2_6():

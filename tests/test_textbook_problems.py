@@ -121,6 +121,18 @@ def test_a_straight_racetrack():
     assert rl.solve(rl.racetrack("SG", noise=0.2)).start_value == pytest.approx(-1 / 0.8)
 
 
+def test_a_courses_track_is_read_from_its_file_and_may_turn_left(tmp_path):
+    rows = ["#######", "#F....#", "#####.#", "#S....#", "#######"]
+    (file := tmp_path / "track.txt").write_text("5,7\r\n" + "\r\n".join(rows), encoding="utf-8-sig")
+    with pytest.raises(rl.InputError, match=r"turns left or down, give speeds=\(-4, 4\)"):
+        rl.racetrack(file)
+    track = rl.racetrack(str(file), speeds=(-2, 2))
+    mirrored = rl.racetrack([row[::-1].replace("F", "x") for row in rows], marks={"x": "G"}, speeds=(-2, 2))
+    assert rl.solve(track).start_value == pytest.approx(rl.solve(mirrored).start_value)
+    # Speeds of 1, 2 and 3 cover six cells.
+    assert rl.solve(rl.racetrack("G.....S", speeds=(-4, 4), noise=0)).start_value == pytest.approx(-3)
+
+
 def test_a_car_cannot_jump_a_wall_or_stop():
     track = rl.racetrack("...G\nS.#.", noise=0)
     state, keep_going, brake = track.state_of((1, 1, 0, 2)), 4, 3

@@ -25,6 +25,8 @@ SIMULATE_KEYS = tuple(
 )
 """The options of `simulate` that a file or a flag can set."""
 DESIGN_KEYS = tuple(inspect.signature(design_of).parameters)[2:]
+PICTURE_KEYS = ("sweep", "size", "y_limits", "log_y", "levels")
+"""The keys of a plot that are not passed on to the result."""
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,7 @@ class Experiment:
             (each for jobs in design.jobs.values() for each in jobs.values()), key=lambda each: each.length
         )
         for name, plot in (self.plots or {}).items():
-            arguments = {
-                key: value for key, value in plot.items() if key not in ("sweep", "size", "y_limits", "log_y")
-            }
+            arguments = {key: value for key, value in plot.items() if key not in PICTURE_KEYS}
             with located(f"plot {name}"):
                 if not plot["sweep"]:
                     kind.check_plot(shortest, **arguments)

@@ -15,7 +15,7 @@ from regretless.base.errors import InputError, suggestion
 from regretless.base.fields import Interval
 from regretless.cli import catalogue, expressions
 from regretless.cli.exact_experiment import ExactExperiment
-from regretless.cli.experiment import SIMULATE_KEYS, Experiment, located
+from regretless.cli.experiment import PICTURE_KEYS, SIMULATE_KEYS, Experiment, located
 
 PLOT_KEYS = ("measure", "file", "size")
 NONE = ("None", "none")
@@ -186,16 +186,12 @@ def simulation_plot(plot: dict[str, Any]) -> str:
     checks.flag("log_y", plot.get("log_y", False))
     if "y_limits" in plot:
         Interval().checked("y_limits", plot["y_limits"])
-    require_known(
-        plot,
-        (
-            *PLOT_KEYS,
-            "sweep",
-            "y_limits",
-            "log_y",
-            *(("setting",) if sweep else ("start", "log_x", "quantiles", "runs")),
-        ),
-    )
+    if not isinstance(levels := plot.get("levels", {}), dict):
+        raise InputError(f"levels must be a table such as {{ optimal = 0.05 }}, got {checks.shown(levels)}")
+    for label, height in levels.items():
+        checks.real(f"the level {label!r}", height)
+    own_keys = ("setting",) if sweep else ("start", "log_x", "quantiles", "runs")
+    require_known(plot, dict.fromkeys([*PLOT_KEYS, *PICTURE_KEYS, *own_keys]))
     return "sweep" if sweep else str(plot.get("measure", "reward"))
 
 

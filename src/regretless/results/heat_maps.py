@@ -19,6 +19,8 @@ from regretless.results.styles import COLOURS
 
 # Without its darkest part, so that black walls and arrows show on every value.
 HEAT = ListedColormap(colormaps["Blues"](np.linspace(0.03, 0.7, 256)))
+FULL_RANGE = colormaps["Spectral"]
+"""For maps with nothing drawn over them: its many hues show small differences."""
 PATH_COLOUR = COLOURS[1]
 UNVISITED = "Hatched: unvisited, or nothing learned"
 CORNERS = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])

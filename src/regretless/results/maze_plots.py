@@ -10,24 +10,22 @@ from matplotlib import patheffects
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, to_rgba_array
-from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
 from regretless.base.checks import Floats
 from regretless.problems.mdp.maze import COLUMN_STEP, ROW_STEP, Maze
 from regretless.problems.mdp.maze_grid import CLIFF, FLOOR, GOAL, HOLE, WALL
+from regretless.results import animations
 from regretless.results.heat_maps import HEAT, PATH_COLOUR, add_colour_bar, common_scale, shade_unvisited
 from regretless.results.panels import Panel
 from regretless.results.paths import brief
-from regretless.results.plots import SIZE_INCHES, as_text
+from regretless.results.plots import as_text
 
 FILLS = {WALL: "0.2", GOAL: "#7FD6A8", HOLE: "0.6", CLIFF: "#F2C279"}
 HALO = [patheffects.withStroke(linewidth=2, foreground="white")]
 # The least width of a cell, in points, at which each thing is legible.
 ROOM_FOR_WALLS, ROOM_FOR_ARROWS, ROOM_FOR_LETTERS, ROOM_FOR_VALUES = 0.8, 5, 9, 26
 MOST_LABELLED_ENDS = 100
-FRAME_MILLISECONDS = 200
 
 
 def draw(ax: Axes, maze: Maze, panel: Panel, scale: Normalize) -> None:
@@ -81,35 +79,19 @@ def heat_of(maze: Maze, values: Floats, shown: NDArray[np.bool_]) -> Any:
 
 
 def animate(maze: Maze, frames: Sequence[Floats], titles: Sequence[str]) -> FuncAnimation:
-    """Animate heat maps on a figure of their own, which needs no window."""
-    figure = Figure(figsize=SIZE_INCHES, layout="constrained")
-    ax = figure.add_subplot()
+    """Animate heat maps, on one colour scale."""
+    ax = animations.new_axes()
     heats = [heat_of(maze, frame, np.asarray(maze.legal.any(axis=1))) for frame in frames]
     scale = common_scale([heat.compressed() for heat in heats])
     image = ax.imshow(heats[-1], cmap=HEAT, norm=scale, interpolation="nearest")
     add_colour_bar([ax], image, "Value")
     draw_maze(ax, maze, cell_points(ax, maze))
 
-    def show(number: int) -> list[AxesImage]:
+    def show(number: int) -> None:
         image.set_data(heats[number])
         ax.set_title(as_text(titles[number]))
-        return [image]
 
-    show(0)
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")  # so that frames neither jitter nor wait for a new layout
-    return NotebookAnimation(figure, show, len(heats), interval=FRAME_MILLISECONDS, repeat_delay=2000)
-
-
-class NotebookAnimation(FuncAnimation):
-    """An animation that plays by itself in a notebook, and writes GIFs with no outside program."""
-
-    def save(self, filename: Any, writer: Any = None, *arguments: Any, **keywords: Any) -> None:
-        is_gif = str(filename).lower().endswith(".gif")
-        super().save(filename, writer or ("pillow" if is_gif else None), *arguments, **keywords)
-
-    def _repr_html_(self) -> str:
-        return self.to_jshtml()
+    return animations.animation(ax, show, list(range(len(heats))))
 
 
 def cell_points(ax: Axes, maze: Maze) -> float:

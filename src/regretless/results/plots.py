@@ -241,13 +241,33 @@ def draw_study(
         x, mean, error = np.transpose([(value, *scores[label]) for value, label in line.points])
         low, high = mean - Z_95 * np.nan_to_num(error), mean + Z_95 * np.nan_to_num(error)
         if line.setting:
-            name = as_text(f"{line.name}: {line.setting}" if len(settings) > 1 else line.name)
+            name = as_text(
+                f"{line.name}: {line.setting.replace('_', ' ')}" if len(settings) > 1 else line.name
+            )
             handles += ax.plot(x, mean, label=name, linewidth=1.1, marker="o", markersize=3, **style)
             ax.fill_between(x, low, high, **band)
         else:
             handles.append(ax.axhline(mean[0], label=as_text(line.name), linewidth=1.1, **style))
             ax.axhspan(low[0], high[0], **band)
-    return finish(ax, handles, ", ".join(settings), y_label, title=BANDS)
+    return finish(ax, handles, in_words(", ".join(settings)), y_label, title=BANDS)
+
+
+def in_words(names: str) -> str:
+    """Write the names of settings as the label of an axis. A symbol keeps its case.
+
+    >>> [in_words(name) for name in ("step_size", "epsilon.rate", "c", "c, initial")]
+    ['Step size', 'Epsilon rate', 'c', 'c, initial']
+    """
+    words = names.replace("_", " ").replace(".", " ")
+    return words[0].upper() + words[1:] if words[1:2].isalpha() else words
+
+
+def draw_levels(ax: Axes, levels: Mapping[str, float]) -> None:
+    """Draw a level line for each label, such as the best that is possible."""
+    for label, height in levels.items():
+        ax.axhline(height, **GUIDE)
+        place: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        ax.annotate(as_text(label), (0, height), (4, 2), fontsize="small", color=GUIDE["color"], **place)
 
 
 def scale_settings(ax: Axes, values: NDArray[np.float64]) -> None:

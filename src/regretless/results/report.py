@@ -7,13 +7,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from regretless.base.settings import Settings
 from regretless.problems.gym.gym_env import SteppedEnvironment
+from regretless.problems.mdp.maze import Maze
 from regretless.problems.mdp.model import MDP
 from regretless.results import files, pages, sweep_lines
 from regretless.results.encoding import settings_in
 from regretless.results.measurements import Measurements
-from regretless.results.plots import SIZE_INCHES
+from regretless.results.plots import SIZE_INCHES, draw_levels
 from regretless.results.ranking import CONFIDENCE
 from regretless.results.wording import interval, with_error
 
@@ -27,8 +30,16 @@ def usual_plots(subject: Any) -> dict[str, dict[str, Any]]:
     """Return the arguments of `picture` for the plots that suit a result or a study, by file name."""
     first, *others = results_in(subject)
     sweeps = {"sweep.png": {"sweep": True}} if others or sweep_lines.is_study(first.rules) else {}
-    curves = (name for name in first.main_measures if name in first.curve_labels)
-    return sweeps | {f"{name}.png": {"measure": name} for name in curves}
+    curves = [name for name in first.main_measures if name in first.curve_labels]
+    varied = [name for name in curves if any(varies(result, name) for result in (first, *others))]
+    mazes = ["maze"] if all(isinstance(result.problem, Maze) for result in (first, *others)) else []
+    return sweeps | {f"{name}.png": {"measure": name} for name in [*mazes, *varied] or curves[:1]}
+
+
+def varies(result: Measurements, measure: str) -> bool:
+    """Tell whether a curve differs between any two points or rules."""
+    means = [result._curve(label, measure)[0] for label in result.rules]
+    return not np.allclose(means, means[0][0], rtol=1e-9, atol=0)
 
 
 def picture(
@@ -38,6 +49,7 @@ def picture(
     size: Any = SIZE_INCHES,
     y_limits: Any = None,
     log_y: bool = False,
+    levels: Mapping[str, float] | None = None,
     **arguments: Any,
 ) -> bytes:
     """Draw one plot, in the format of a file's name."""
@@ -46,6 +58,7 @@ def picture(
     def draw(ax: Any) -> None:
         plot(**arguments, ax=ax)
         for panel in (each for each in ax.figure.axes if each.lines):
+            draw_levels(panel, levels or {})
             if log_y:
                 panel.set_yscale("log", nonpositive="mask")
             if y_limits is not None:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from regretless.base import checks
 from regretless.base.errors import InputError
+from regretless.base.seeds import Seed
 from regretless.exact import finite_horizon, iterates, policy_evaluation
 from regretless.exact.model import Model, Values
 from regretless.problems.mdp.maze import Maze
@@ -139,6 +140,14 @@ class Solution:
                 frames = {steps: frame for steps, frame in frames.items() if steps % stride == 0}
         titles = [f"Looking {checks.counted(steps, 'step')} ahead" for steps in frames]
         return maze_views.animate_values(maze, [*frames.values(), self.values], [*titles, "Exact values"])
+
+    def animate_episode(self, *, rng: Seed = None) -> FuncAnimation:
+        """Show one episode of the policy, step by step. `.save("name.gif")` writes a GIF."""
+        from regretless.results import state_plots
+
+        policies = self._policies() if self.horizon else itertools.repeat(self.policy)
+        episode = paths.played_path(self.problem, policies, rng)
+        return state_plots.animate_episode(self.problem, self._panel(), *episode)
 
     def __repr__(self) -> str:
         horizon = f", horizon {self.horizon:,}" if self.horizon else ""

@@ -7,15 +7,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from regretless.base.checks import Floats
+from regretless.base.errors import InputError
 from regretless.problems.mdp.layout import Layout
 from regretless.problems.mdp.maze import Maze
 from regretless.problems.mdp.maze_grid import GOAL, WALL
-from regretless.results import heat_maps, maze_plots
+from regretless.results import animations, heat_maps, maze_plots
 from regretless.results.panels import Panel
+from regretless.results.paths import Path
 from regretless.results.plots import as_text, axes_or_new, finish, panels_in, set_title, whole_ticks
 from regretless.results.styles import line_styles
 
@@ -33,6 +37,17 @@ def draw(problem: Any, panels: Sequence[Panel], measure: str, ax: Axes | None) -
     else:
         draw_action_dots(ax, problem, layout, panels)
     return ax
+
+
+def animate_episode(problem: Any, panel: Panel, path: Path, rewards: Floats) -> FuncAnimation:
+    """Move a marker through some states, over the picture of a panel's values."""
+    ax, layout = animations.new_axes(), problem.layout or Layout.numbered(problem.states)
+    if not isinstance(problem, Maze) and len(layout.axes) > 2:
+        raise InputError(f"{problem} has {len(layout.axes)} coordinates, and an animation has room for two")
+    draw(problem, [panel._replace(path=None)], "values", ax)
+    first, *others = problem.coordinates[path].T
+    x, y = (others[0], first) if others else (first, np.asarray(panel.values)[path])
+    return animations.of_episode(ax, animations.marker_on(ax, x, y), rewards, cut=path.cut)
 
 
 def value_colours(problem: Any, panels: Sequence[Panel], states: Any) -> Any:
@@ -81,7 +96,10 @@ def draw_grids(ax: Axes, problem: Any, layout: Layout, panels: Sequence[Panel], 
     layers = {"": states}
     if len(layout.axes) > 2:
         third = coordinates[states, 2]
-        layers = {f"{layout.axes[2]}: {each}": states[third == each] for each in np.unique(third)}
+        layers = {
+            layout.layers[each] if layout.layers else f"{layout.axes[2]}: {each}": states[third == each]
+            for each in np.unique(third)
+        }
     low, high = coordinates.min(axis=0)[:2], coordinates.max(axis=0)[:2]
     extent = (low[1] - 0.5, high[1] + 0.5, low[0] - 0.5, high[0] + 0.5)
     shape, cells = tuple(high - low + 1), coordinates[:, :2] - low
@@ -92,6 +110,7 @@ def draw_grids(ax: Axes, problem: Any, layout: Layout, panels: Sequence[Panel], 
     ]
     if measure == "values":
         colours = value_colours(problem, panels, np.concatenate([shown for *_, shown in cases]))
+        colours.set_cmap(heat_maps.HEAT if layout.is_map else heat_maps.FULL_RANGE)
     else:
         palette = colormaps["coolwarm"].resampled(problem.actions)
         colours = ScalarMappable(Normalize(-0.5, problem.actions - 0.5), palette)
@@ -110,7 +129,7 @@ def draw_grids(ax: Axes, problem: Any, layout: Layout, panels: Sequence[Panel], 
         whole_ticks(place.yaxis)
         if layout.is_map:
             draw_map(place, coordinates, shown[~problem.legal[shown].any(axis=1)], panel)
-    name_panels(places, [", ".join(filter(None, (panel.title, name))) for panel, name, _ in cases])
+    name_panels(places, ["\n".join(filter(None, (panel.title, name))) for panel, name, _ in cases])
     if measure == "values":
         heat_maps.add_colour_bar(places, colours, "Highest value in the cell" if layout.is_map else "Value")
     else:

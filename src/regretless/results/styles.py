@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+RAINBOW = ListedColormap(0.85 * colormaps["turbo"](np.arange(256))[:, :3])
+"""For more lines than there are such colours. Their dashes differ too."""
 DASHES = (
     "solid",
     (0, (4, 1.5)),
@@ -42,8 +44,9 @@ def line_styles(labels: Sequence[str], taken: int = 0) -> list[dict[str, Any]]:
     taken: how many styles the lines already on the axes have used.
     """
     if len(labels) <= MOST_LEGEND_ENTRIES:
+        colours = COLOURS if len(labels) <= len(COLOURS) else RAINBOW(np.linspace(0, 1, len(labels)))
         return [
-            {"color": COLOURS[number % len(COLOURS)], "linestyle": DASHES[number % len(DASHES)]}
+            {"color": colours[number % len(colours)], "linestyle": DASHES[number % len(DASHES)]}
             for number in range(taken, taken + len(labels))
         ]
     groups, styles = families(labels), dict[int, dict[str, Any]]()

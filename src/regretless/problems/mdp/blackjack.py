@@ -68,7 +68,8 @@ def blackjack(start: Any = None) -> MDP:
             deal[state if is_natural else number[hand.total, shown, hand.usable_ace]] += chance * CARDS[shown]
 
     axes = ["Player's sum", "Dealer's card", "Usable ace"]
-    layout = Layout(axes, np.array(usual + naturals, np.int64), actions=["stick", "hit"])
+    layers = ["No usable ace", "Usable ace"]
+    layout = Layout(axes, np.array(usual + naturals, np.int64), actions=["stick", "hit"], layers=layers)
     game = ready_made(MDP.from_table(rows, start=deal, name="blackjack"), layout, "blackjack")
     if start is None:
         return game

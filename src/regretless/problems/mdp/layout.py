@@ -21,6 +21,8 @@ class Layout(NamedTuple):
     """The number or word for each action; by default, its own number."""
     is_map: bool = False
     """Whether the axes are a row, counted downwards, and a column, so that a path can be drawn."""
+    layers: Sequence[str] = ()
+    """The title of the panel for each value of a third coordinate, counted from 0."""
 
     @classmethod
     def numbered(cls, states: int) -> Layout:

@@ -27,7 +27,7 @@ from regretless.problems.mdp.maze_grid import (
     UP,
     Grid,
 )
-from regretless.problems.mdp.maze_reading import parse
+from regretless.problems.mdp.maze_reading import parse, read_drawing
 from regretless.problems.mdp.model import MDP
 
 Text: TypeAlias = str | Sequence[str] | Sequence[Sequence[Any]] | NDArray[Any]
@@ -117,10 +117,9 @@ class Maze(MDP):
     @classmethod
     def read(cls, path: str | os.PathLike[str], **settings: Any) -> Self:
         """Make a maze from the drawing in a UTF-8 file. The settings are those of `Maze`."""
+        text = read_drawing(path)
         try:
-            return cls(Path(path).read_text(encoding="utf-8-sig"), **{"name": Path(path).name, **settings})
-        except UnicodeDecodeError:
-            raise InputError(f"{path}: this is not UTF-8 text; save it with the encoding UTF-8") from None
+            return cls(text, **{"name": Path(path).name, **settings})
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -75,6 +77,14 @@ def parse(text: Any, marks: Any = None) -> Grid:
                 f"the maze has no {word}; mark a cell {extent} with {mark}, or name its mark in marks="
             )
     return grid
+
+
+def read_drawing(path: str | os.PathLike[str]) -> str:
+    """Return the text of a UTF-8 file."""
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it with the encoding UTF-8") from None
 
 
 def as_text(drawing: Any) -> str:
