@@ -73,3 +73,18 @@ def test_numbers_may_come_from_numpy_or_be_written_as_floats():
         rl.GaussianBandit(arms=np.int32(3)), rl.EpsilonGreedy(np.float32(0.5)), steps=1e2, runs=np.int8(5)
     )
     assert (result.runs, len(result.curves()), len(result.arms())) == (5, 100, 3)
+
+
+@pytest.mark.parametrize(
+    ("maker", "keyword", "meant"),
+    [
+        (rl.QLearning, "alpha", "step_size"),
+        (rl.QLearning, "gamma", "discount"),
+        (rl.SarsaLambda, "lam", "trace_decay"),
+        (rl.EpsilonGreedy, "epsilom", "epsilon"),
+        (rl.GaussianBandit, "k", "arms"),
+    ],
+)
+def test_a_misspelled_setting_suggests_the_right_one(maker, keyword, meant):
+    with pytest.raises(rl.InputError, match=f"{maker.__name__} has no setting '{keyword}'.* mean '{meant}'"):
+        maker(**{keyword: 0.5})

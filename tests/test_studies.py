@@ -78,7 +78,7 @@ def test_built_in_classes_come_back_and_others_are_described(tmp_path):
     assert (maze.problem, list(maze.rules.values())) == (rl.windy_grid(), [rl.QLearning()])
     own = rl.load(RESULTS["own classes"]().save(tmp_path / "own.zip"))
     assert [rule.epsilon for rule in own.rules.values()] == [0.1, 0.3]
-    assert own.plot_sweep(ax=axes()).get_xlabel() == "epsilon"
+    assert own.plot_sweep(ax=axes()).get_xlabel() == "Epsilon"
     more = simulate(
         rl.sweep(Mine, epsilon=[0.1, 0.3]), MyCoins(means=[0.1, 0.6]), target="python", first_run=50
     )
@@ -201,7 +201,7 @@ def test_each_result_of_a_study_is_that_of_its_own_call(tmp_path):
     ("options", "label", "places"),
     [
         ({"steps": [20, 10]}, "Steps", [10, 20]),
-        ({"problem": rl.sweep(rl.BernoulliBandit, arms=[2, 5])}, "arms", [2, 5]),
+        ({"problem": rl.sweep(rl.BernoulliBandit, arms=[2, 5])}, "Arms", [2, 5]),
         ({"problem": {gap: rl.BernoulliBandit(means=[0, gap]) for gap in (0.1, 0.4)}}, "Problem", [0.1, 0.4]),
         ({"problem": {"a": coins(), "b": rl.BernoulliBandit(means=[0, 1])}}, "Problem", [0, 1]),
     ],

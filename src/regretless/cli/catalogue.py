@@ -9,6 +9,7 @@ from typing import Any
 
 import regretless
 from regretless.base.errors import InputError, suggestion
+from regretless.base.keywords import require_known_settings
 from regretless.base.settings import Settings, spelled
 from regretless.cli import own_code
 from regretless.problems.gym import gym_model
@@ -78,9 +79,8 @@ def build(name: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> A
     known = set(signature.parameters)
     if name.startswith("Maze."):  # they pass their other settings on
         known = known - {"settings"} | set(inspect.signature(regretless.Maze).parameters) - {"text"}
-    for keyword in keywords:
-        if keyword not in known and "gymnasium" not in name:  # Gymnasium checks its own
-            raise InputError(f"{name} has no setting {keyword!r}; {suggestion(keyword, sorted(known))}")
+    if "gymnasium" not in name:  # Gymnasium checks its own
+        require_known_settings(name, keywords, known)
     try:
         signature.bind(*arguments, **keywords)
     except TypeError as error:
