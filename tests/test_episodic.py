@@ -230,7 +230,20 @@ def test_bad_input_is_refused(attempt, message):
         attempt()
 
 
-@pytest.mark.parametrize("measure", [*rl.EpisodicResult.axis_labels, *rl.EpisodicResult.other_plots])
+CURVES = [
+    "reward",
+    "length",
+    "cut",
+    "average_reward",
+    "steps",
+    "value_error",
+    "start_error",
+    "regret",
+    "takes_action",
+]
+
+
+@pytest.mark.parametrize("measure", [*CURVES, *rl.EpisodicResult.other_plots])
 def test_every_plot_renders(measure):
     figure = Figure()
     ax = figure.add_subplot()

@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 
 import regretless as rl
 from regretless.engine.bandit_job import QUANTITIES
-from regretless.engine.curves import curve_names
 from regretless.results import files
 
 LABELS = ["=1+1", "_hidden", r"$\bad{ $", "<b>ε</b>"]
@@ -41,7 +40,9 @@ def test_default_labels_spell_the_rule_and_stay_distinct():
     assert labels == ["UCB(c=2)", "EpsilonGreedy(epsilon=Decay(start=0.25, rate=0.5))", "UCB(c=2) #2"]
 
 
-@pytest.mark.parametrize("measure", [*curve_names(QUANTITIES), *rl.BanditResult.other_plots])
+@pytest.mark.parametrize(
+    "measure", [*(curve.name for each in QUANTITIES for curve in each.curves), *rl.BanditResult.other_plots]
+)
 def test_every_plot_renders_with_all_its_labels(result, measure):
     figure = Figure()
     ax = figure.add_subplot()

@@ -12,9 +12,8 @@ from regretless.api.bandit_options import with_bandit_options
 from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.engine.blocks import Job
-from regretless.engine.curves import MOST_POINTS, Spacing, own_quantity
+from regretless.engine.curves import MOST_POINTS, Spacing
 from regretless.engine.jobs import Rules, as_problem, job_for, labelled
-from regretless.results.comparison import total_names
 
 
 class Design(NamedTuple):
@@ -82,9 +81,13 @@ def design_of(
 
 def require_distinct_columns(job: Job) -> None:
     """Refuse an own measure whose name is taken."""
-    totals, curves = ["rule", "run", *total_names(job)], ["step", "episode", *job.curves]
+    defined = list(job.define_measures())
+    totals = ["rule", "run", *(each.name for each in defined)]
+    curves = ["step", "episode", *(curve.name for each in defined for curve in each.curves)]
     for measure in job.own_measures:
-        if max(totals.count(measure.name), *map(curves.count, own_quantity(measure.name)[1:3])) > 1:
+        if any(
+            max(map(names.count, (measure.name, f"total_{measure.name}"))) > 1 for names in (totals, curves)
+        ):
             raise InputError(
                 f"the name {measure.name!r} is taken by another measure; rename the class "
                 f"{type(measure).__name__}, or give it a property `name`"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,10 +12,10 @@ import numpy as np
 from regretless.base.measures import Measure
 from regretless.base.storage import Storage, cells_of
 from regretless.engine.bandit_loop import ARM_FACTS, BanditLoop
-from regretless.engine.blocks import Job
-from regretless.engine.curves import Quantity, own_quantity
+from regretless.engine.blocks import Job, Target
 from regretless.engine.feedback import feedback_for, pending_slots
 from regretless.engine.learner import Learner, all_tables, table_sizes
+from regretless.engine.quantities import Curve, Quantity, own_quantities
 from regretless.engine.stopping import Stopping, stopping_tables
 from regretless.primitives.records import tables_of
 from regretless.primitives.tables import read_only, zeros
@@ -21,14 +23,56 @@ from regretless.problems.bandit.base import Bandit
 from regretless.rules.bandit.ab_test import ABTest
 from regretless.rules.base import BanditRule
 
-QUANTITIES = (
-    Quantity("reward", recent="reward", so_far="average_reward"),
-    Quantity("optimal", recent="optimal"),
-    Quantity("regret", so_far="regret"),
-    Quantity("mean", so_far="average_mean"),
+REWARD = Quantity(
+    "reward",
+    "mean reward",
+    (Curve("reward", "Mean reward"), Curve("average_reward", "Average reward so far", "average")),
+    is_main=True,
 )
-OUTCOMES = ("wrong", "stuck", "simple_regret")
+QUANTITIES = (
+    REWARD,
+    Quantity(
+        "optimal",
+        "share of pulls on the best arm",
+        (Curve("optimal", "Share of pulls on the best arm"),),
+        is_main=True,
+    ),
+    Quantity(
+        "regret",
+        "total regret",
+        (Curve("regret", "Total regret", "total"),),
+        is_total=True,
+        is_cost=True,
+        is_main=True,
+        is_at_risk=True,
+    ),
+    Quantity(
+        "mean",
+        "true mean of the arms pulled",
+        (Curve("average_mean", "Average true mean of the arms pulled", "average"),),
+    ),
+)
+outcome = functools.partial(Quantity, source="end", is_cost=True)
+OUTCOMES = (
+    outcome(
+        "wrong",
+        "share of wrong recommendations",
+        (Curve("wrong", "Share of wrong recommendations", "reading"),),
+    ),
+    outcome("stuck", "share of stuck runs", is_failure=True),
+    outcome("simple_regret", "mean simple regret", (Curve("simple_regret", "Simple regret", "reading"),)),
+)
+STOPPING_OUTCOMES = (
+    outcome("duration", "mean duration", is_main=True),
+    outcome(
+        "undecided",
+        "share of runs with no winner",
+        (Curve("undecided", "Share of runs with no winner yet", "reading"),),
+    ),
+)
 RECOMMENDATION_CURVES = ("wrong", "simple_regret")
+MOST_FEATURES_ON_LANES = 72
+"""With more, one run's rows fill the vectors, and the matrices of many runs would overflow the cache."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +86,13 @@ class BanditJob(Job):
     stop_at_confidence: float | None = field(default=None, kw_only=True)
     min_probability: float = field(default=0.0, kw_only=True)
 
-    @property
-    def quantities(self) -> tuple[Quantity, ...]:
-        return (*QUANTITIES, *(own_quantity(measure.name) for measure in self.own_measures))
-
-    @property
-    def outcomes(self) -> tuple[str, ...]:
-        return OUTCOMES if self.stop_at_confidence is None else (*OUTCOMES, "duration", "undecided")
+    def define_measures(self) -> Iterator[Quantity]:
+        yield from QUANTITIES
+        for measure in self.own_measures:
+            yield from own_quantities(measure)
+        yield from OUTCOMES
+        if self.stop_at_confidence is not None:
+            yield from STOPPING_OUTCOMES
 
     @property
     def readings(self) -> tuple[str, ...]:
@@ -113,6 +157,13 @@ class BanditJob(Job):
         if self.stop_at_confidence is not None:
             tables += cells_of(stopping_tables(arms), actions=arms)
         return tables + arms + (4 + self.sizes.get("features", 0)) * pending_slots(problem, self.length)
+
+    def best_target(self) -> Target:
+        return "scalar" if self.sizes.get("features", 0) > MOST_FEATURES_ON_LANES else "lanes"
+
+    def lanes(self) -> int:
+        # Half as many leave room in the registers for a vector of features, and in the cache for the matrices.
+        return super().lanes() // (2 if "features" in self.sizes else 1)
 
     def is_brief(self, runs: int) -> bool:
         return runs * self.work() < 2**15

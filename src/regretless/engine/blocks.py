@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -13,9 +14,11 @@ from numpy.typing import NDArray
 
 from regretless.base.measures import Measure
 from regretless.base.seeds import Seeder
+from regretless.compiler.cpu import lane_width
 from regretless.engine.accumulators import Accumulator, LanePosition, Moments
-from regretless.engine.curves import MOST_POINTS, Curves, Quantity, Spacing, curve_names, point_ends
+from regretless.engine.curves import MOST_POINTS, Curves, Spacing, point_ends
 from regretless.engine.progress import Progress
+from regretless.engine.quantities import Quantity
 from regretless.primitives.lanes import lane_count, lane_number
 from regretless.rules.base import Rule
 
@@ -36,19 +39,33 @@ class Job(ABC):
     spacing: Spacing = "even"
     keep_curves: bool = False
 
-    @property
     @abstractmethod
+    def define_measures(self) -> Iterable[Quantity]:
+        """List all that a run yields, in the order in which the loop records it."""
+
+    @functools.cached_property
+    def measures(self) -> dict[str, Quantity]:
+        """All that a run yields, by name."""
+        return {each.name: each for each in self.define_measures()}
+
+    @functools.cached_property
     def quantities(self) -> tuple[Quantity, ...]:
         """What each step or episode yields."""
+        return tuple(each for each in self.define_measures() if each.source == "steps")
 
-    @property
-    @abstractmethod
+    @functools.cached_property
     def outcomes(self) -> tuple[str, ...]:
         """What `record_final` records after the quantities' totals."""
+        return tuple(each.name for each in self.define_measures() if each.source == "end")
+
+    @property
+    def main_measures(self) -> list[str]:
+        """The columns of a summary."""
+        return [*(name for name, each in self.measures.items() if each.is_main), *self.readings]
 
     @property
     def readings(self) -> tuple[str, ...]:
-        """The curves of how a run stands at the end of each point."""
+        """The outcomes whose curves are recorded too."""
         return ()
 
     @property
@@ -56,10 +73,11 @@ class Job(ABC):
         """The user's own measures among the quantities."""
         return ()
 
-    @property
+    @functools.cached_property
     def curves(self) -> list[str]:
         """The curves, in the order of their rows."""
-        return [*curve_names(self.quantities), *self.readings]
+        recorded = (*self.quantities, *(self.measures[name] for name in self.readings))
+        return [curve.name for each in recorded for curve in each.curves]
 
     @functools.cached_property
     def ends(self) -> NDArray[np.int64]:
@@ -95,13 +113,22 @@ class Job(ABC):
         """Tell whether these runs are sure to be over about as soon as a thread could take them."""
         return False
 
+    @property
+    def is_stepped_in_python(self) -> bool:
+        """Whether the problem stays in Python, whatever the target."""
+        return False
+
     def playing(self) -> AbstractContextManager[None]:
         """Return the context in which a loop must be played."""
         return nullcontext()
 
     def best_target(self) -> Target:
         """Return the fastest target that this job can use, given enough runs."""
-        return "lanes"
+        return "scalar" if self.is_stepped_in_python else "lanes"
+
+    def lanes(self) -> int:
+        """Return how many runs to play together on lanes."""
+        return lane_width()
 
 
 class RunRange(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -14,26 +14,6 @@ from regretless.primitives.tables import constant, zeros
 
 MOST_POINTS = 10_000
 Spacing: TypeAlias = Literal["even", "log"]
-
-
-class Quantity(NamedTuple):
-    """Something that each step or episode yields, and the names of the curves drawn from it."""
-
-    name: str
-    recent: str = ""
-    """The curve of its mean over each point's steps."""
-    so_far: str = ""
-    """The curve of its total up to each point."""
-
-
-def own_quantity(name: str) -> Quantity:
-    """Describe a measure of the user's own."""
-    return Quantity(name, recent=name, so_far=f"total_{name}")
-
-
-def curve_names(quantities: Sequence[Quantity]) -> list[str]:
-    """Name the curves in the order of their rows."""
-    return [name for quantity in quantities for name in quantity[1:] if name]
 
 
 def point_ends(
@@ -50,7 +30,8 @@ def point_ends(
 class Curves:
     """The points of each curve."""
 
-    quantities: tuple[Quantity, ...]
+    quantities: tuple[tuple[bool, ...], ...]
+    """For each of a quantity's curves, whether it shows the latest point alone, and not all so far."""
     ends: Table
     is_binned: bool
     """Whether a point can cover several steps or episodes."""
@@ -63,7 +44,7 @@ class Curves:
     def allocate(cls, job: Any, runs: int, width: int, kind: Any) -> Curves:
         """Prepare to record a block of a job's runs, in a kind of accumulator."""
         return cls(
-            job.quantities,
+            tuple(tuple(curve.form == "recent" for curve in each.curves) for each in job.quantities),
             constant(job.ends, np.int64),
             len(job.ends) < job.length,
             zeros((len(job.quantities),), float, width, is_specialised=True),
@@ -76,9 +57,10 @@ class Curves:
     ) -> None:
         """Record each quantity's sum over a point and its total so far, and then the job's readings."""
         values: tuple[Number, ...] = ()
-        for number, (quantity, recent) in enumerate(zip(self.quantities, sums, strict=True)):
+        for number, (curves, recent) in enumerate(zip(self.quantities, sums, strict=True)):
             self.totals[number] = total = self.totals[number] + recent
-            values += ((recent,) if quantity.recent else ()) + ((total,) if quantity.so_far else ())
+            for is_recent in curves:
+                values += (recent if is_recent else total,)
         values += readings
         rows = tuple(curve * len(self.ends) + point for curve, _ in enumerate(values))
         self.accumulator.add(rows, values, position)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,12 +16,13 @@ from regretless.base.seeds import Streams
 from regretless.base.storage import Storage, cells_of
 from regretless.engine import meters
 from regretless.engine.accumulators import Accumulator, LanePosition
-from regretless.engine.blocks import Job, Target
-from regretless.engine.curves import Curves, Quantity
+from regretless.engine.blocks import Job
+from regretless.engine.curves import Curves
 from regretless.engine.gym_bridge import GymBridge, stepping
 from regretless.engine.learner import checked_choice
 from regretless.engine.mdp_sampler import Sampler, sampler_for
 from regretless.engine.progress import Progress
+from regretless.engine.quantities import Curve, Quantity
 from regretless.primitives import Memory, Number, Stream, Table
 from regretless.primitives.lanes import one_run_at_a_time
 from regretless.primitives.records import Static, at_time, tables_of
@@ -198,19 +200,43 @@ class EpisodeJob(Job):
     """The further measures."""
 
     loop_class: ClassVar[type[EpisodeLoop]] = EpisodeLoop
+    unit: ClassVar[str] = "episode"
     usual_quantities: ClassVar[tuple[Quantity, ...]] = (
-        Quantity("reward", recent="reward", so_far="average_reward"),
-        Quantity("length", recent="length", so_far="steps"),
-        Quantity("cut", recent="cut"),
+        Quantity(
+            "reward",
+            "mean reward an episode",
+            (
+                Curve("reward", "Reward in the episode"),
+                Curve("average_reward", "Average reward so far", "average"),
+            ),
+            is_main=True,
+            is_at_risk=True,
+        ),
+        Quantity(
+            "length",
+            "mean length of an episode",
+            (Curve("length", "Steps in the episode"), Curve("steps", "Steps so far", "total")),
+            is_cost=True,
+            is_main=True,
+        ),
+        Quantity(
+            "cut",
+            "share of episodes cut short",
+            (Curve("cut", "Share of episodes cut short"),),
+            is_cost=True,
+            is_main=True,
+        ),
     )
 
-    @property
-    def quantities(self) -> tuple[Quantity, ...]:
-        return (*self.usual_quantities, *map(meters.quantity_of, self.record))
-
-    @property
-    def outcomes(self) -> tuple[str, ...]:
-        return ("unrewarded",)
+    def define_measures(self) -> Iterator[Quantity]:
+        yield from self.usual_quantities
+        for entry in self.record:
+            yield from meters.quantities_of(entry, self.problem, self.unit)
+        yield Quantity("unrewarded", "share of runs that met no reward", source="end", is_cost=True)
+        yield Quantity("value_error", "RMS error of the final values", source="tables", is_cost=True)
+        yield Quantity(
+            "start_error", "final squared error of the start's value", source="tables", is_cost=True
+        )
 
     @property
     def own_measures(self) -> tuple[Measure, ...]:
@@ -273,5 +299,6 @@ class EpisodeJob(Job):
         """Guess the cost of what the rule does between episodes."""
         return planning_work(self.rule, self.problem.states, self.problem.actions, self.limit)
 
-    def best_target(self) -> Target:
-        return "lanes" if isinstance(self.problem, MDP) else "scalar"
+    @property
+    def is_stepped_in_python(self) -> bool:
+        return not isinstance(self.problem, MDP)

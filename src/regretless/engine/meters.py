@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -14,7 +15,7 @@ from regretless.base import checks
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.base.measures import Measure
-from regretless.engine.curves import Quantity, own_quantity
+from regretless.engine.quantities import Curve, Quantity, own_quantities
 from regretless.primitives import Memory, Number, Table, sqrt
 from regretless.primitives.tables import constant, zeros
 from regretless.problems.mdp.model import MDP
@@ -27,12 +28,22 @@ Entry: TypeAlias = str | dict[str, int] | Measure
 Record: TypeAlias = Entry | Iterable[Entry]
 
 NAMED = ("value_error", "start_error", "regret")
+recorded = functools.partial(Quantity, is_cost=True, is_main=True)
 QUANTITIES = {
-    "value_error": Quantity("average_value_error", recent="value_error"),
-    "start_error": Quantity("average_start_error", recent="start_error"),
-    "regret": Quantity("regret", so_far="regret"),
-    "takes_action": Quantity("takes_action", recent="takes_action"),
+    "value_error": recorded(
+        "average_value_error",
+        "mean RMS error of the values",
+        (Curve("value_error", "RMS error of the values"),),
+    ),
+    "start_error": recorded(
+        "average_start_error",
+        "mean squared error of the start's value",
+        (Curve("start_error", "Squared error of the start's value"),),
+    ),
+    "regret": recorded("regret", "total regret", (Curve("regret", "Regret so far", "total"),), is_total=True),
 }
+ON_REQUEST = {name: each.name for name, each in QUANTITIES.items()} | {"takes_action": "takes_action"}
+"""The names of the curves that have to be asked for, and of their measures."""
 PAIR = '{"state": 0, "action": 0}'
 MOST_GAPS = 2**26
 
@@ -111,11 +122,16 @@ class OwnMeter(SummingMeter):
 Meter: TypeAlias = ErrorMeter | RegretMeter | ActionMeter | OwnMeter
 
 
-def quantity_of(entry: Entry) -> Quantity:
-    """Name the curves and the total of an entry of `record`."""
-    if isinstance(entry, str | dict):
-        return QUANTITIES[entry if isinstance(entry, str) else "takes_action"]
-    return own_quantity(entry.name)
+def quantities_of(entry: Entry, problem: Any, unit: str) -> tuple[Quantity, ...]:
+    """Define the measures that an entry of `record` adds, on a problem that is played by "episode" or "step"."""
+    if isinstance(entry, str):
+        return (QUANTITIES[entry],)
+    if not isinstance(entry, dict):
+        return own_quantities(entry)
+    names = getattr(getattr(problem, "layout", None), "actions", ())
+    action = repr(names[entry["action"]]) if names else f"action {entry['action']}"
+    curve = Curve("takes_action", f"Share of {unit}s with {action} in state {entry['state']}")
+    return (recorded("takes_action", f"share of {unit}s that take the action", (curve,)),)
 
 
 def checked_record(record: Record, legal: Any) -> tuple[Entry, ...]:
@@ -146,8 +162,8 @@ def checked_pair(pair: Mapping[str, int], legal: Any) -> dict[str, int]:
 
 def require_recorded(job: Any, measure: Any) -> None:
     """Refuse a measure of episodic runs that has to be asked for, and was not."""
-    for name, quantity in QUANTITIES.items():
-        if measure == quantity.name and isinstance(job.rule, TabularRule) and quantity not in job.quantities:
+    for name, total in ON_REQUEST.items():
+        if measure == total and isinstance(job.rule, TabularRule) and total not in job.measures:
             entry = f'"{name}"' if name in NAMED else PAIR
             raise InputError(
                 f"{name} is recorded along a run only on request; simulate with record=[{entry}]"

@@ -18,13 +18,10 @@ from regretless.engine.blocks import Job, Recording, RunRange, Target
 from regretless.engine.cuda.launch import gpu_recorder
 from regretless.engine.progress import Progress
 from regretless.primitives.lanes import GROUP
-from regretless.rules.contextual.base import ContextualRule
 
 FEWEST_RUNS_ON_LANES = 4
 MOST_CELLS_ON_LANES = 2**20
 """Cells a run: with more, a thread's tables would pass 256 MB."""
-MOST_FEATURES_ON_LANES = 72
-"""With more, one run's rows fill the vectors, and the matrices of many runs would overflow the cache."""
 KEPT_VALUES = 2**22
 """How many totals, and how many learned values, of single runs a call keeps."""
 
@@ -52,8 +49,7 @@ class Plan:
 def preferred_target(job: Job, runs: int) -> Target:
     """Return the fastest target for this many runs, supposing that the code can run on lanes."""
     best = job.best_target()
-    long_rows = isinstance(job.rule, ContextualRule) and job.sizes["features"] > MOST_FEATURES_ON_LANES  # type: ignore[attr-defined]
-    too_few_or_large = runs < FEWEST_RUNS_ON_LANES or job.cells > MOST_CELLS_ON_LANES or long_rows
+    too_few_or_large = runs < FEWEST_RUNS_ON_LANES or job.cells > MOST_CELLS_ON_LANES
     return "scalar" if best == "lanes" and too_few_or_large else best
 
 

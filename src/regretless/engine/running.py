@@ -11,12 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from regretless.base.errors import CompileError, InputError
-from regretless.compiler.cpu import lane_width
 from regretless.compiler.errors import GLOBAL_RANDOMNESS, MistakeError, NoSourceError, UnsupportedError
 from regretless.compiler.kernels import Bound, Call
 from regretless.engine.blocks import Block, Job, Recording, RunRange, Target, run_block
 from regretless.engine.progress import Progress
-from regretless.rules.contextual.base import ContextualRule
 
 Recorder: TypeAlias = Callable[[Job, int, RunRange, Progress], Recording]
 
@@ -39,10 +37,7 @@ def width_for(job: Job, runs: int, target: Target) -> int:
     """Return how many runs to play together."""
     if target == "scalar":
         return 1
-    if runs <= NARROW and job.work() >= 10**5:
-        return NARROW
-    # Half as many leave room in the registers for a vector of features, and in the cache for the matrices.
-    return lane_width() // (2 if isinstance(job.rule, ContextualRule) else 1)
+    return min(NARROW, job.lanes()) if runs <= NARROW and job.work() >= 10**5 else job.lanes()
 
 
 def compiled(width: int, job: Job, seed: int, span: RunRange, progress: Progress) -> Recording:
@@ -93,7 +88,7 @@ def located_errors(job: Job, block: Block) -> Iterator[None]:
 @contextlib.contextmanager
 def own_randomness_only(job: Job) -> Iterator[None]:
     """Refuse draws from the global generators, ahead of any error that they cause. An environment may."""
-    watched = job.best_target() == "lanes" and not (
+    watched = not job.is_stepped_in_python and not (
         job.rule.is_built_in() and getattr(job.problem, "is_built_in", lambda: True)()
     )
     before = global_random_states() if watched else None

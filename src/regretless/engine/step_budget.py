@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from regretless.base.seeds import Streams
 from regretless.engine.accumulators import LanePosition
-from regretless.engine.curves import Curves, Quantity
+from regretless.engine.curves import Curves
 from regretless.engine.episode_loop import EpisodeJob, EpisodeLoop
 from regretless.engine.progress import Progress
+from regretless.engine.quantities import Curve, Quantity
 from regretless.primitives import Number, Table
 from regretless.primitives.records import at_time
 from regretless.primitives.tables import zeros
@@ -48,11 +49,25 @@ class StepBudgetJob(EpisodeJob):
     """A rule on a problem with states, for `length` steps a run."""
 
     loop_class = StepBudgetLoop
+    unit = "step"
     usual_quantities = (
-        Quantity("reward", recent="reward"),
-        Quantity("total_reward", so_far="total_reward"),
-        Quantity("episodes", so_far="episodes"),
-        Quantity("cut"),
+        Quantity("reward", "mean reward a step", (Curve("reward", "Reward at the step"),)),
+        Quantity(
+            "total_reward",
+            "total reward",
+            (Curve("total_reward", "Reward so far", "total"),),
+            is_total=True,
+            is_main=True,
+            is_at_risk=True,
+        ),
+        Quantity(
+            "episodes",
+            "number of finished episodes",
+            (Curve("episodes", "Episodes finished so far", "total"),),
+            is_total=True,
+            is_main=True,
+        ),
+        Quantity("cut", "number of episodes cut short", is_total=True, is_cost=True, is_main=True),
     )
 
     def point_sums(self, width: int) -> Table:

@@ -25,36 +25,8 @@ class BanditResult(Result):
     """Reward, share of optimal pulls and regret, by step and in all, and what became of each arm."""
 
     unit = "step"
-    measures = ("reward", "optimal", "regret")
-    summed = ("regret",)
-    better_when_lower = ("regret", "wrong", "stuck", "simple_regret", "duration", "undecided")
-    at_risk = "regret"
-    failures = ("stuck",)
-    phrases: ClassVar = {
-        "optimal": "share of pulls on the best arm",
-        "regret": "total regret",
-        "mean": "true mean of the arms pulled",
-        "wrong": "share of wrong recommendations",
-        "stuck": "share of stuck runs",
-        "undecided": "share of runs with no winner",
-    }
     other_plots: ClassVar = {"pulls": "Pulls", "estimate": "Final estimate"}
     problem_plots = ("distributions",)
-    axis_labels: ClassVar = {
-        "reward": "Mean reward",
-        "optimal": "Share of pulls on the best arm",
-        "regret": "Total regret",
-        "average_reward": "Average reward so far",
-        "average_mean": "Average true mean of the arms pulled",
-        "wrong": "Share of wrong recommendations",
-        "simple_regret": "Simple regret",
-        "undecided": "Share of runs with no winner yet",
-    }
-
-    @property
-    def main_measures(self) -> list[str]:
-        duration = ["duration"] if "duration" in self._job.outcomes else []
-        return [*super().main_measures, *duration, *self._job.readings]
 
     @classmethod
     def check_plot(cls, job: Job, measure: str = "reward", *arguments: Any, **options: Any) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,10 +12,9 @@ import numpy as np
 import regretless
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.base.measures import Measure
 from regretless.engine.blocks import Job, Recording, Target
-from regretless.engine.curves import own_quantity
 from regretless.engine.planning import plan
+from regretless.engine.quantities import Quantity
 from regretless.engine.workers import Workers, run_plans
 from regretless.results import wording
 from regretless.results.encoding import is_runnable
@@ -62,27 +61,11 @@ def job_options(job: Job) -> dict[str, Any]:
     }
 
 
-def own_totals(job: Job) -> dict[str, Measure]:
-    """Return the user's own measures by the names of their sums."""
-    return {own_quantity(measure.name).so_far: measure for measure in job.own_measures}
-
-
 class Comparison:
     """Each rule's totals over the same runs, and what follows from them."""
 
-    summed: ClassVar[tuple[str, ...]] = ()
-    """The measures that are totals, not means a step."""
-    better_when_lower: ClassVar[tuple[str, ...]] = ()
-    phrases: ClassVar[Mapping[str, str]] = {}
-    """What sentences call a measure, if not "mean NAME"."""
-    at_risk: ClassVar[str] = "reward"
-    """The measure whose quantiles `risk` gives by default."""
-    failures: ClassVar[tuple[str, ...]] = ()
-    """The outcomes whose share of runs `risk` gives."""
     simulated: ClassVar[bool] = True
     """Whether each run is new evidence. Runs on one log share its error, so none is paired or fresh."""
-    derived: ClassVar[tuple[str, ...]] = ()
-    """The measures that are worked out from the runs' final tables."""
     rank_by: str | None = None
     """The measure that the user chose to rank by."""
     workers: Workers = Workers()
@@ -111,7 +94,12 @@ class Comparison:
     @classmethod
     def measure_names(cls, job: Job) -> list[str]:
         """Name the measures by which a job's runs can be ranked."""
-        return [*total_names(job), *own_totals(job), *cls.derived]
+        return list(job.measures)
+
+    @property
+    def failures(self) -> list[str]:
+        """The outcomes whose share of runs `risk` gives."""
+        return [name for name, each in self._measures.items() if each.is_failure]
 
     @property
     def rules(self) -> dict[str, Rule]:
@@ -159,7 +147,7 @@ class Comparison:
         return Ranking.of(
             self._samples(measure),
             confidence,
-            lower_is_better=self._is_cost(measure),
+            lower_is_better=self._measure(measure).is_cost,
             paired=self.simulated,
         )
 
@@ -170,9 +158,10 @@ class Comparison:
         """
         import pandas as pd
 
-        measure = self.at_risk if measure is None else measure
+        if measure is None:
+            measure = next((name for name, each in self._measures.items() if each.is_at_risk), "reward")
         if quantiles is None:
-            quantiles = (0.5, 0.9, 0.99) if self._is_cost(measure) else (0.5, 0.1, 0.01)
+            quantiles = (0.5, 0.9, 0.99) if self._measure(measure).is_cost else (0.5, 0.1, 0.01)
         levels = checks.reals("quantiles", quantiles, 0, 1)
         kept = [sample.kept for sample in self._samples(measure).values()]
         names = (f"{measure}_q{100 * level:g}" for level in levels)
@@ -205,12 +194,12 @@ class Comparison:
         parts = (job.rule, job.problem, *job.own_measures)
         return self.version == regretless.__version__ and all(map(is_runnable, parts))
 
-    def _is_cost(self, measure: str) -> bool:
-        """Tell whether less of a measure is better."""
-        for total, own in own_totals(self._job).items():
-            if measure in (own.name, total):
-                return own.better == "lower"
-        return measure in self.better_when_lower
+    @property
+    def _measures(self) -> dict[str, Quantity]:
+        return self._job.measures
+
+    def _measure(self, name: str) -> Quantity:
+        return self._measures[checks.choice("measure", name, self._measures)]
 
     def _usual_measure(self) -> str:
         return "reward"
@@ -226,16 +215,13 @@ class Comparison:
         return RunValues(totals.runs, mean / divisor, error / divisor, totals.kept[row] / divisor)
 
     def _phrase(self, measure: str) -> str:
-        usual = measure if measure in own_totals(self._job) else f"mean {measure}"
-        return self.phrases.get(measure, usual.replace("_", " "))
+        return self._measure(measure).phrase
 
     def _total_names(self) -> list[str]:
-        return total_names(self._job)
+        return [name for name in total_names(self._job) if name in self._measures]
 
     def _total_row(self, measure: str) -> tuple[int, int]:
         """Return a measure's row among the totals, and what to divide it by."""
-        names, totals = self._total_names(), own_totals(self._job)
-        if checks.choice("measure", measure, [*names, *totals, *self.derived]) in totals:
-            return names.index(totals[measure].name), 1
-        row = names.index(measure)
-        return row, 1 if measure in self.summed or measure in self._job.outcomes else self._job.length
+        defined = self._measure(measure)
+        is_mean = defined.source == "steps" and not defined.is_total
+        return total_names(self._job).index(defined.sum_of or measure), self._job.length if is_mean else 1

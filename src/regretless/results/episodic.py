@@ -16,6 +16,7 @@ from regretless.engine import meters
 from regretless.engine.blocks import Job
 from regretless.engine.episode_loop import EpisodeJob
 from regretless.engine.planning import plan
+from regretless.engine.quantities import Quantity
 from regretless.engine.workers import run_plans
 from regretless.problems.mdp.layout import Layout
 from regretless.problems.mdp.maze import Maze
@@ -45,61 +46,17 @@ class EpisodicResult(LearnedTables):
     """
 
     unit = "episode"
-    measures: ClassVar[tuple[str, ...]] = ("reward", "length", "cut")
-    summed: ClassVar[tuple[str, ...]] = ("steps", "regret")
-    better_when_lower = (
-        *("length", "cut", "unrewarded", "regret", "takes_action"),
-        *("value_error", "average_value_error", "start_error", "average_start_error"),
-    )
-    phrases: ClassVar = {
-        "reward": "mean reward an episode",
-        "length": "mean length of an episode",
-        "cut": "share of episodes cut short",
-        "unrewarded": "share of runs that met no reward",
-        "value_error": "RMS error of the final values",
-        "average_value_error": "mean RMS error of the values",
-        "start_error": "final squared error of the start's value",
-        "average_start_error": "mean squared error of the start's value",
-        "regret": "total regret",
-        "takes_action": "share of episodes that take the action",
-    }
     other_plots: ClassVar = {"values": "Value", "policy": "Action", "maze": "Value"}
-    axis_labels: ClassVar = {
-        "reward": "Reward in the episode",
-        "length": "Steps in the episode",
-        "cut": "Share of episodes cut short",
-        "average_reward": "Average reward so far",
-        "steps": "Steps so far",
-        "value_error": "RMS error of the values",
-        "start_error": "Squared error of the start's value",
-        "regret": "Regret so far",
-        "takes_action": "Share of episodes that take the action",
-    }
     _job: EpisodeJob
-
-    @property
-    def main_measures(self) -> list[str]:
-        return [*self.measures, *(meters.quantity_of(entry).name for entry in self._job.record)]
-
-    @property
-    def curve_labels(self) -> dict[str, str]:
-        labels = super().curve_labels
-        for pair in self._job.record:
-            if isinstance(pair, dict):
-                names = getattr(getattr(self.problem, "layout", None), "actions", ())
-                action = repr(names[pair["action"]]) if names else f"action {pair['action']}"
-                labels["takes_action"] = f"Share of {self.unit}s with {action} in state {pair['state']}"
-        return labels
 
     @classmethod
     def check_plot(cls, job: Job, measure: str = "reward", *arguments: Any, **options: Any) -> None:
-        for name, quantity in meters.QUANTITIES.items():
-            meters.require_recorded(job, quantity.name if measure == name else None)
+        meters.require_recorded(job, meters.ON_REQUEST.get(measure))
         super().check_plot(job, measure, *arguments, **options)
 
-    def _total_row(self, measure: str) -> tuple[int, int]:
-        meters.require_recorded(self._job, measure)
-        return super()._total_row(measure)
+    def _measure(self, name: str) -> Quantity:
+        meters.require_recorded(self._job, name)
+        return super()._measure(name)
 
     def path(self, rule: str | None = None, run: int | None = None) -> paths.Path:
         """Return the states that a run's greedy policy passes, with `.cut` true if it never ends."""

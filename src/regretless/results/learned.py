@@ -27,8 +27,6 @@ class LearnedTables(Result):
     With `run`, they give one run's final tables, and otherwise the mean over runs.
     """
 
-    derived = ("value_error", "start_error")
-
     def values(self, rule: str | None = None, run: int | None = None) -> NDArray[np.float64]:
         """Return each state's learned value; 0 where there is no legal action."""
         return self._values_in(self._tables(self._label(rule), run))

@@ -14,8 +14,9 @@ from regretless.base.checks import counted
 from regretless.base.errors import InputError
 from regretless.base.fields import Interval
 from regretless.engine.blocks import Job, Target
+from regretless.engine.quantities import Curve
 from regretless.results import sweep_lines, tables
-from regretless.results.comparison import Comparison, job_options, own_totals
+from regretless.results.comparison import Comparison, job_options
 from regretless.results.wording import listed
 
 if TYPE_CHECKING:
@@ -35,10 +36,6 @@ class Measurements(Comparison):
     """What the runs measured. Every mean comes with a `_se` column, its standard error over runs."""
 
     unit: ClassVar[str]
-    measures: ClassVar[tuple[str, ...]]
-    """The columns of the summary."""
-    axis_labels: ClassVar[Mapping[str, str]]
-    """The curves, each with the label of its axis."""
     other_plots: ClassVar[Mapping[str, str]]
     """The plots that are not curves, each with the label of its values."""
     problem_plots: ClassVar[tuple[str, ...]] = ()
@@ -47,15 +44,18 @@ class Measurements(Comparison):
     @property
     def main_measures(self) -> list[str]:
         """The columns of the summary, with the user's own."""
-        return list(dict.fromkeys([*self.measures, *(measure.name for measure in self._job.own_measures)]))
+        return [name for name in self._job.main_measures if name in self._measures]
 
     @property
     def curve_labels(self) -> dict[str, str]:
         """The curves that were recorded, each with the label of its axis."""
-        labels = {name: label for name, label in self.axis_labels.items() if name in self._job.curves}
-        for total, measure in own_totals(self._job).items():
-            labels |= {name: self._phrase(name).capitalize() for name in (measure.name, total)}
-        return labels
+        names = dict.fromkeys([*self.main_measures, *self._curves])
+        return {name: self._curves[name].label for name in names if name in self._curves}
+
+    @property
+    def _curves(self) -> dict[str, Curve]:
+        defined = (curve for each in self._measures.values() for curve in each.curves)
+        return {curve.name: curve for curve in defined if curve.name in self._job.curves}
 
     @property
     def targets(self) -> dict[str, Target]:
@@ -75,7 +75,7 @@ class Measurements(Comparison):
         for measure in (
             self.main_measures if measures is None else [measures] if isinstance(measures, str) else measures
         ):
-            if measure in self.derived:
+            if self._measure(measure).source == "tables":
                 both = np.transpose([(each.mean, each.error) for each in self._samples(measure).values()])
             else:
                 row, divisor = self._total_row(measure)
@@ -301,10 +301,8 @@ class Measurements(Comparison):
         job, ends = self._job, self._ends
         first = job.curves.index(measure) * len(ends)
         rows = slice(first, first + len(ends))
-        if measure in (*self.summed, *job.readings, *own_totals(job)):
-            return rows, 1
-        recent = any(quantity.recent == measure for quantity in job.quantities)
-        return rows, np.diff(ends, prepend=0) if recent else ends
+        form = self._curves[measure].form
+        return rows, np.diff(ends, prepend=0) if form == "recent" else ends if form == "average" else 1
 
     def _tables(self, label: str, run: int | None) -> NDArray[np.float64]:
         """Return what a rule's runs recorded at their end: the mean, or one run's values."""

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from regretless.base.checks import counted
 from regretless.engine.accumulators import Moments
+from regretless.engine.bandit_job import REWARD
 from regretless.engine.bandit_loop import ARM_FACTS
+from regretless.engine.quantities import Quantity
 from regretless.results.bandit import BanditResult
 from regretless.results.base import Result
 from regretless.results.comparison import RuleRuns
@@ -39,10 +41,8 @@ class ReplayResult(Result):
     """
 
     unit = "step"
-    measures = ("reward",)
     simulated = False
     other_plots: ClassVar = {}
-    axis_labels: ClassVar = {name: BanditResult.axis_labels[name] for name in ("reward", "average_reward")}
 
     def __init__(
         self,
@@ -83,5 +83,6 @@ class ReplayResult(Result):
             notes.append(f"Left out {self.rows_left_out:,} rows in which {why} had a chance.")
         return notes
 
-    def _total_names(self) -> list[str]:
-        return super()._total_names()[:1]
+    @property
+    def _measures(self) -> dict[str, Quantity]:
+        return {REWARD.name: REWARD}

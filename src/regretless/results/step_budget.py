@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from regretless.results.episodic import EpisodicResult
 from regretless.rules.tabular.episode import learns_from_episodes
 
@@ -12,23 +10,6 @@ class StepBudgetResult(EpisodicResult):
     """Reward and finished episodes by step and in all, and the tables and policies that were learned."""
 
     unit = "step"
-    measures = ("total_reward", "episodes", "cut")
-    summed = (*measures, "regret")
-    at_risk = "total_reward"
-    phrases: ClassVar = {
-        **EpisodicResult.phrases,
-        "reward": "mean reward a step",
-        "total_reward": "total reward",
-        "episodes": "number of finished episodes",
-        "cut": "number of episodes cut short",
-        "takes_action": "share of steps that take the action",
-    }
-    axis_labels: ClassVar = {
-        "total_reward": "Reward so far",
-        "episodes": "Episodes finished so far",
-        **EpisodicResult.axis_labels,
-        "reward": "Reward at the step",
-    }
 
     def notes(self) -> list[str]:
         ended = self.summary(["episodes", "cut"])
