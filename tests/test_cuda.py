@@ -16,10 +16,10 @@ from mdp_support import tabular
 from support import every, name_of, typical
 
 import regretless as rl
+from regretless.api.kinds.registry import job_for
 from regretless.compiler import kernels
 from regretless.engine.blocks import RunRange
 from regretless.engine.cuda import launch
-from regretless.engine.jobs import job_for
 
 COINS = rl.BernoulliBandit(arms=4)
 MAZE = rl.Maze.from_text("S..#\n.#.H\n...G", slip=0.3, step_reward=-0.125, time_limit=12)

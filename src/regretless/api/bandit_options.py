@@ -5,23 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from regretless.api.kinds.base import Request
 from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.base.measures import Measure
 from regretless.engine import stopping
 from regretless.engine.bandit_job import RECOMMENDATION_CURVES, BanditJob
-from regretless.engine.blocks import Job
 from regretless.engine.jobs import require_instance
 
 
-def with_bandit_options(job: Job, record: Any, stop_at_confidence: Any, min_probability: Any) -> Job:
-    """Give a bandit's job these options. Other jobs take only `record`, which they already have."""
-    least = checks.real("min_probability", min_probability, 0, 1)
-    if not isinstance(job, BanditJob):
-        if stop_at_confidence is not None or least:
-            name = "min_probability" if least else "stop_at_confidence"
-            raise InputError(f"{name} is for bandits, and {job.problem.name} has states; leave it out")
-        return job
+def with_bandit_options(job: BanditJob, request: Request) -> BanditJob:
+    """Give a bandit's job the options that were asked for."""
+    least = checks.real("min_probability", request.min_probability, 0, 1)
+    stop_at_confidence = request.stop_at_confidence
     arms = job.problem.size
     if least * arms > 1 + 1e-12:
         raise InputError(
@@ -29,7 +25,7 @@ def with_bandit_options(job: Job, record: Any, stop_at_confidence: Any, min_prob
         )
     job = replace(
         job,
-        record=checked_record(record),
+        record=checked_record(request.record),
         stop_at_confidence=None
         if stop_at_confidence is None
         else checked_confidence(stop_at_confidence, arms),

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from regretless.api.bandit_options import with_bandit_options
+from regretless.api.kinds.registry import as_problem, job_for
 from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.engine.blocks import Job
 from regretless.engine.curves import MOST_POINTS, Spacing
-from regretless.engine.jobs import Rules, as_problem, job_for, labelled
+from regretless.engine.jobs import Rules, labelled
 
 
 class Design(NamedTuple):
@@ -37,9 +37,7 @@ def design_of(
     points: Any = MOST_POINTS,
     spacing: Any = "even",
     keep_curves: Any = False,
-    record: Any = (),
-    stop_at_confidence: Any = None,
-    min_probability: Any = 0.0,
+    **options: Any,
 ) -> Design:
     """Check every pairing, before any is run. The arguments are those of `simulate`."""
     curves: dict[str, Any] = {
@@ -49,8 +47,7 @@ def design_of(
     }
 
     def job_of(problem: Any, rule: Any, length: dict[str, Any]) -> Job:
-        job = replace(job_for(problem, rule, **length, record=record), **curves)
-        job = with_bandit_options(job, record, stop_at_confidence, min_probability)
+        job = replace(job_for(problem, rule, **length, **options), **curves)
         require_distinct_columns(job)
         return job
 

@@ -12,29 +12,21 @@ from typing import Any
 
 import numpy as np
 
+from regretless.api.kinds.registry import RESULTS
 from regretless.base.errors import InputError
 from regretless.engine.accumulators import Moments
-from regretless.engine.bandit_job import BanditJob
 from regretless.engine.blocks import Job, Recording
-from regretless.engine.episode_loop import EpisodeJob
 from regretless.engine.replay_loop import ReplayJob
-from regretless.engine.step_budget import StepBudgetJob
 from regretless.problems.bandit.base import Bandit
-from regretless.results.bandit import BanditResult
 from regretless.results.base import Result
 from regretless.results.comparison import Batch, RuleRuns, total_names
 from regretless.results.encoding import Arrays, decoded
-from regretless.results.episodic import EpisodicResult
 from regretless.results.replay import Bootstrapped, ReplayResult
 from regretless.results.saving import DOCUMENT, FORMAT
-from regretless.results.step_budget import StepBudgetResult
 from regretless.results.study import Study
 
 KINDS: dict[str, tuple[Any, Any]] = {
-    "BanditResult": (BanditResult, BanditJob),
-    "EpisodicResult": (EpisodicResult, EpisodeJob),
-    "StepBudgetResult": (StepBudgetResult, StepBudgetJob),
-    "ReplayResult": (ReplayResult, ReplayJob),
+    result.__name__: (result, job) for job, result in (RESULTS | {ReplayJob: ReplayResult}).items()
 }
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, TypeError, ValueError)
 

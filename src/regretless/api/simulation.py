@@ -12,18 +12,17 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack, ov
 from numpy.typing import NDArray
 
 from regretless.api.designs import design_of
+from regretless.api.kinds.registry import result_type
 from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seed, integer_seed
 from regretless.base.settings import KEEP_IN_MEMORY
 from regretless.engine.blocks import Job, Target
 from regretless.engine.curves import MOST_POINTS, Spacing
-from regretless.engine.episode_loop import EpisodeJob
 from regretless.engine.jobs import Rules
 from regretless.engine.meters import Record, require_recorded
 from regretless.engine.planning import plan_all, require_room
 from regretless.engine.progress_bar import progress_bar
-from regretless.engine.step_budget import StepBudgetJob
 from regretless.engine.workers import Workers, checked_options, run_plans
 from regretless.problems.bandit.base import Bandit
 from regretless.problems.mdp.model import MDP
@@ -31,7 +30,6 @@ from regretless.results.bandit import BanditResult
 from regretless.results.base import Result
 from regretless.results.comparison import Batch, RuleRuns
 from regretless.results.episodic import EpisodicResult
-from regretless.results.step_budget import StepBudgetResult
 from regretless.results.study import Study
 from regretless.rules.base import Rule
 
@@ -257,10 +255,3 @@ def left_unchanged(rules: list[Rule]) -> Iterator[None]:
                     f"{type(rule).__name__} changed self.{name}, so each run began with what earlier runs "
                     f"had learned; {KEEP_IN_MEMORY}"
                 )
-
-
-def result_type(job: Job) -> type[Result]:
-    """Return the class that presents a job's recording."""
-    if isinstance(job, StepBudgetJob):
-        return StepBudgetResult
-    return EpisodicResult if isinstance(job, EpisodeJob) else BanditResult

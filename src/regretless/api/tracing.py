@@ -9,24 +9,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from regretless.api.kinds.registry import job_for, kind_of
 from regretless.base import checks
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
-from regretless.base.features import position_key
 from regretless.base.seeds import Seed, plain_streams
 from regretless.compiler.fingerprint import walk_for
 from regretless.compiler.kernels import Bound
-from regretless.engine.bandit_job import BanditJob
 from regretless.engine.blocks import Job
-from regretless.engine.jobs import job_for
 from regretless.engine.running import compile_errors, own_randomness_only
 from regretless.engine.traces import (
-    BANDIT_COLUMNS,
-    EPISODE_COLUMNS,
     TraceBuffer,
-    fill_with_moves,
-    fill_with_pulls,
-    predicts,
 )
 from regretless.rules.base import Rule
 
@@ -35,10 +28,6 @@ if TYPE_CHECKING:
 
 MOST_CELLS = 10**8
 WORK_WORTH_COMPILING = 300
-DTYPES = dict.fromkeys(("episode", "step", "state", "action", "next_state"), int) | {
-    "terminated": bool,
-    "cut": bool,
-}
 
 
 def trace(
@@ -78,11 +67,8 @@ def trace(
             'compiled code cannot draw from a RandomState; drop target="scalar", or give an integer rng'
         )
 
-    fill: Callable[[TraceBuffer], None] = fill_with_moves
-    unit, columns = "episodes" if steps is None else "steps", len(EPISODE_COLUMNS)
-    if isinstance(job, BanditJob):
-        fill, unit, columns = fill_with_pulls, "steps", len(BANDIT_COLUMNS) + job.problem.size
-        columns += sum(job.problem.context_shape[-1:])
+    kind, unit = kind_of(job.problem), "steps" if episodes is None else "episodes"
+    fill, columns = kind.tracer(job)
     require_size(job.length * columns, unit)
     buffer = TraceBuffer.allocate(job.loop(1), streams, columns)
     run: Callable[[], None] = functools.partial(fill, buffer)
@@ -93,7 +79,7 @@ def trace(
         run = Bound(fill, buffer)
     with job.playing(), np.errstate(all="ignore"), own_randomness_only(job):
         rows = joined(buffer.filled(run), unit)
-    frame = bandit_frame(job, buffer, rows) if isinstance(job, BanditJob) else episode_frame(job, rows)
+    frame = kind.trace_frame(job, buffer, rows)
     frame.attrs["seed"] = seed
     return frame
 
@@ -125,49 +111,3 @@ def is_worth_compiling(job: Job, fill: Any, buffer: TraceBuffer) -> bool:
     ):
         return False
     return not walk_for(fill, buffer).has_users_code
-
-
-def bandit_frame(job: BanditJob, buffer: TraceBuffer, rows: Floats) -> pd.DataFrame:
-    """Present a bandit run."""
-    import pandas as pd
-
-    problem, by_context = job.problem, predicts(buffer.loop)
-    names, (estimates, features) = problem.names, np.hsplit(rows[:, len(BANDIT_COLUMNS) :], [problem.size])
-    before = estimates[1:] if by_context else estimates[:-1]
-    arm, reward, optimal, regret = rows[1:, : len(BANDIT_COLUMNS)].T
-    arm, steps = arm.astype(int), np.arange(job.length)
-    facts = {
-        "step": steps + 1,
-        "arm": arm,
-        **({"name": np.array(names)[arm]} if names else {}),
-        "explored": before[steps, arm] < before.max(axis=1),
-        "reward": reward,
-        "optimal": optimal > 0,
-        "regret": regret.cumsum(),
-    }
-    kind = "prediction" if by_context else "estimate"
-    labels = [f"{kind}_{name}" for name in names or range(problem.size)] + list(
-        map(position_key, range(features.shape[1]))
-    )
-    frame = pd.concat(
-        [pd.DataFrame(facts), pd.DataFrame(rows[1:, len(BANDIT_COLUMNS) :], columns=labels, copy=False)],
-        axis=1,
-    )
-    world = buffer.loop.world.memory
-    frame.attrs["means"] = [
-        float(problem.mean_overall(world, each, job.length)) for each in range(problem.size)
-    ]
-    return frame
-
-
-def episode_frame(job: Any, rows: Floats) -> pd.DataFrame:
-    """Present an episodic run. Each rule has its own name for its scores, or else shows none."""
-    import pandas as pd
-
-    score = job.rule.score_name
-    columns = {
-        name.replace("score", score): values.astype(DTYPES.get(name, float))
-        for name, values in zip(EPISODE_COLUMNS, rows.T, strict=True)
-        if score or not name.startswith("score")
-    }
-    return pd.DataFrame(columns, copy=False)

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from regretless.api.designs import Design, design_of
-from regretless.api.simulation import result_type, simulate
+from regretless.api.kinds.registry import result_type
+from regretless.api.simulation import simulate
 from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.cli import expressions, own_code

@@ -162,7 +162,7 @@ class BanditJob(Job):
         return "scalar" if self.sizes.get("features", 0) > MOST_FEATURES_ON_LANES else "lanes"
 
     def lanes(self) -> int:
-        # Half as many leave room in the registers for a vector of features, and in the cache for the matrices.
+        # Half as many leave room in the registers for the features, and in the cache for the matrices.
         return super().lanes() // (2 if "features" in self.sizes else 1)
 
     def is_brief(self, runs: int) -> bool:

@@ -17,12 +17,11 @@ from regretless.engine.learner import Learner, Merits
 from regretless.engine.progress import STEP, Progress
 from regretless.engine.pull import Pull
 from regretless.engine.stopping import Stopping
-from regretless.primitives import Number, Stream, Table
+from regretless.primitives import Memory, Number, Stream, Table
 from regretless.primitives.lanes import in_each_run
 from regretless.primitives.records import at_time
 from regretless.problems.bandit.base import Bandit
 from regretless.rules.bandit.ab_test import UNDECIDED
-from regretless.rules.contextual.base import ContextualRule
 from regretless.rules.selection import highest
 from regretless.rules.turn import NO_FEATURES, AllActions, Turn
 
@@ -56,6 +55,11 @@ class BanditLoop:
     previous_arm: Table
     """None without own measures."""
 
+    @property
+    def memory(self) -> Memory:
+        """The rule's tables."""
+        return self.learner.storage.memory
+
     def start(self, streams: Streams) -> None:
         """Draw the problem and wipe the memory."""
         self.world.reset(streams.problem)
@@ -67,7 +71,7 @@ class BanditLoop:
     def turn(self, step: int) -> Turn:
         """Describe a step's decision."""
         context = None
-        if isinstance(self.learner.rule, ContextualRule):
+        if self.learner.takes_context:
             context = NO_FEATURES if self.context is None else self.context
         return Turn(step, self.steps, AllActions(len(self.learner.pulls)), context=context)
 
@@ -147,9 +151,7 @@ class BanditLoop:
         previous = self.previous_arm[0] if step > 1 else arm
         self.previous_arm[0] = arm
         rule, problem = at_time(self.learner.rule, step), at_time(self.problem, step)
-        pull = Pull(
-            step, arm, previous, reward, optimal, regret, self.learner.storage.memory, rule, problem, world
-        )
+        pull = Pull(step, arm, previous, reward, optimal, regret, self.memory, rule, problem, world)
         own = tuple(float(at_time(measure, step).value(pull)) for measure in self.own_measures)
         return float(reward), optimal, regret, mean, *own
 
@@ -162,7 +164,7 @@ class BanditLoop:
     def read(self, step: int) -> tuple[Number, ...]:
         """Return the readings after a step. Arms that tie are averaged, since a draw would change the run."""
         turn, winner = self.turn(step), self.winner()
-        merits = Merits(at_time(self.learner.rule, step), self.learner.storage.memory, turn)
+        merits = Merits(at_time(self.learner.rule, step), self.memory, turn)
         top, picks, wrong, regret = highest(merits, turn), 0.0, 0.0, 0.0
         for arm in range(len(merits)):
             if arm == winner or (winner == UNDECIDED and not merits[arm] < top):

@@ -13,7 +13,6 @@ from regretless.engine.bandit_loop import BanditLoop
 from regretless.engine.learner import Learner, table_sizes
 from regretless.primitives import Number, Table, where
 from regretless.primitives.tables import constant, read_only, zeros
-from regretless.rules.contextual.base import ContextualRule
 from regretless.rules.turn import AllActions, Turn
 
 NO_MATCH = (
@@ -107,7 +106,7 @@ class ContextualReplayJob(BanditJob):
         learner = Learner.allocate(
             self.rule, self.problem.size, width, late=False, steps=self.length, context_shape=shape
         )
-        features = zeros(shape, float, width) if isinstance(self.rule, ContextualRule) else None
+        features = zeros(shape, float, width) if learner.takes_context else None
         return ContextualReplayLoop(
             **vars(replace(super().loop(width), learner=learner)),
             rows=self.rows.lowered(),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from regretless.base.errors import InputError
 from regretless.base.memory import TableSpec, per_arm
@@ -24,7 +25,7 @@ NO_SUCH_ARM = "choose returned no arm, or one that is out of range; it must retu
 def all_tables(rule: BanditRule, *, late: bool, steps: int = MOST_PULLS) -> dict[str, TableSpec]:
     """Declare a rule's tables and the engine's. Unless rewards come late, one table holds both counts."""
     declared = rule.tables()
-    average = {"average": per_arm()} if isinstance(rule, ContextualRule) else {}
+    average = learner_class(rule).own_tables
     if taken := declared.keys() & {*COUNTS, *average}:
         raise InputError(
             f"{type(rule).__name__} declares the table {min(taken)!r}, which the engine keeps; rename it"
@@ -41,7 +42,7 @@ def all_tables(rule: BanditRule, *, late: bool, steps: int = MOST_PULLS) -> dict
 def table_sizes(rule: BanditRule, arms: int, context_shape: tuple[int, ...]) -> dict[str, int]:
     """Return the lengths of the axes that a rule's tables can name."""
     require_prior_fits(rule, arms)
-    if not isinstance(rule, ContextualRule):
+    if not learner_class(rule).takes_context:
         return {"actions": arms}
     features = context_shape[-1] if context_shape else 0
     return {"actions": arms, "features": features, "models": 1 if len(context_shape) == 2 else arms}
@@ -67,9 +68,12 @@ class Learner:
     observed: Table
     states_chances: bool
 
-    @classmethod
+    takes_context: ClassVar[bool] = False
+    own_tables: ClassVar[dict[str, TableSpec]] = {}
+    """Those that the engine keeps beside the counts."""
+
+    @staticmethod
     def allocate(
-        cls,
         rule: BanditRule,
         arms: int,
         width: int,
@@ -88,7 +92,9 @@ class Learner:
         tables = tables_of(storage.memory)
         pulls, observed = tables["pulls"], tables.get("observed", tables["pulls"])
         memory = Memory(**tables | {"pulls": read_only(pulls), "observed": read_only(observed)})
-        return cls(rule.lowered(), replace(storage, memory=memory), pulls, observed, states_its_chances(rule))
+        return learner_class(rule)(
+            rule.lowered(), replace(storage, memory=memory), pulls, observed, states_its_chances(rule)
+        )
 
     def choose(self, turn: Turn, rng: Stream) -> Number:
         """Ask the rule for an arm."""
@@ -106,12 +112,7 @@ class Learner:
 
     def learn(self, step: int, arm: Number, reward: Number, features: Table = None) -> None:
         """Pass on a reward that is already counted as observed. A contextual rule gets the features too."""
-        rule, memory = at_time(self.rule, step), self.storage.memory
-        if isinstance(rule, ContextualRule):
-            memory.average[arm] += (reward - memory.average[arm]) / self.observed[arm]
-            rule.learn(memory, arm, reward, NO_FEATURES if features is None else features)
-        else:
-            rule.learn(memory, arm, reward)
+        at_time(self.rule, step).learn(self.storage.memory, arm, reward)
 
     def estimates(self, step: int) -> list[float]:
         """Return the rule's estimate of each arm's mean, in plain Python."""
@@ -121,6 +122,26 @@ class Learner:
     def recommend(self, turn: Turn, rng: Stream) -> Number:
         """Return the arm that the rule would name as best."""
         return argmax(Merits(at_time(self.rule, turn.step), self.storage.memory, turn), turn, rng)
+
+
+@dataclass(frozen=True)
+class ContextualLearner(Learner):
+    """A learner whose rule is told of contexts."""
+
+    rule: ContextualRule
+
+    takes_context = True
+    own_tables: ClassVar = {"average": per_arm()}
+
+    def learn(self, step: int, arm: Number, reward: Number, features: Table = None) -> None:
+        memory = self.storage.memory
+        memory.average[arm] += (reward - memory.average[arm]) / self.observed[arm]
+        at_time(self.rule, step).learn(memory, arm, reward, NO_FEATURES if features is None else features)
+
+
+def learner_class(rule: BanditRule) -> type[Learner]:
+    """Return the class that drives a rule."""
+    return ContextualLearner if isinstance(rule, ContextualRule) else Learner
 
 
 @dataclass(frozen=True)

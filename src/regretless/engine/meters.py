@@ -123,7 +123,7 @@ Meter: TypeAlias = ErrorMeter | RegretMeter | ActionMeter | OwnMeter
 
 
 def quantities_of(entry: Entry, problem: Any, unit: str) -> tuple[Quantity, ...]:
-    """Define the measures that an entry of `record` adds, on a problem that is played by "episode" or "step"."""
+    """Define the measures that an entry of `record` adds to runs of "episode" or "step" units."""
     if isinstance(entry, str):
         return (QUANTITIES[entry],)
     if not isinstance(entry, dict):

@@ -13,7 +13,6 @@ from regretless.base.checks import Floats
 from regretless.base.seeds import Streams
 from regretless.primitives import Table
 from regretless.primitives.records import at_time
-from regretless.rules.contextual.base import ContextualRule
 
 BUFFER_CELLS = 2**17
 BANDIT_COLUMNS = ("arm", "reward", "optimal", "regret")
@@ -88,7 +87,7 @@ def fill_with_pulls(buffer: TraceBuffer) -> None:
 
 def predicts(loop: Any) -> bool:
     """Tell whether a trace shows the predictions for each context, and not the estimates after each step."""
-    return loop.context is not None and isinstance(loop.learner.rule, ContextualRule)
+    return loop.context is not None and loop.learner.takes_context
 
 
 def fill_with_moves(buffer: TraceBuffer) -> None:

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.api.check.common import Contract, simulated
+from regretless.api.kinds.registry import job_for
 from regretless.base import checks
 from regretless.base.fields import Range
 from regretless.base.seeds import Seeder
 from regretless.engine.bandit_loop import BanditLoop
 from regretless.engine.blocks import Job
-from regretless.engine.jobs import job_for
 from regretless.primitives import Memory, Number, Stream, Table
 from regretless.primitives.records import at_time, tables_of
 from regretless.problems.bandit.base import Bandit

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from regretless.api.check.common import Contract, simulated
+from regretless.api.kinds.registry import job_for
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seeder
 from regretless.engine.blocks import Job
-from regretless.engine.jobs import job_for
 from regretless.primitives.records import at_time, tables_of
 from regretless.problems.mdp.maze import Maze
 from regretless.problems.mdp.model import MDP
