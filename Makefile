@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench gpu gallery
+.PHONY: demo test bench gpu docs gallery
 
 demo: .venv/.demo
 	$(BIN)/regretless run examples/testbed.toml
@@ -21,13 +21,12 @@ gpu: .venv/.test .venv/.gpu
 	$(BIN)/pytest tests/test_cuda.py
 	$(BIN)/python benchmarks/gpu.py
 
-SHRINK := import sys, PIL.Image; PIL.Image.open(sys.argv[1]).convert('RGB').quantize(128, method=2).save(sys.argv[2], optimize=True)
+docs: .venv/.docs
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs site
+	@echo "Open site/index.html"
 
 gallery: .venv/.demo
-	for picture in $$(grep -o 'pictures/[a-z-]*' docs/gallery.md | cut -d/ -f2); do \
-		$(BIN)/regretless run examples/$${picture%-*}.toml && \
-		$(BIN)/python -c "$(SHRINK)" results/$${picture%-*}/$${picture##*-}.png docs/pictures/$$picture.png || exit; \
-	done
+	$(BIN)/python docs/draw_gallery.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

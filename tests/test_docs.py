@@ -1,5 +1,6 @@
 """The manual's code runs, and its links lead somewhere."""
 
+import json
 import re
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from support import python
 from regretless.cli import catalogue
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 
 
 def code_of(page):
@@ -29,6 +31,12 @@ def test_a_pages_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_first_lesson_runs(tmp_path):
+    cells = json.loads((ROOT / "examples" / "first-lesson.ipynb").read_text(encoding="utf-8"))["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    assert float(python(f"{code}\nprint(best.start_value)", cwd=tmp_path).split()[-1]) == pytest.approx(0.729)
 
 
 def test_everything_in_the_catalogue_is_in_the_manual():
