@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from regretless.base.checks import counted
-from regretless.offline.standings import Standings
+from regretless.base.checks import Floats, counted
+from regretless.experiments.standings import Standings
 from regretless.results.wording import interval, listed, rounded
 
 LEAST_OVERLAP = 0.1
@@ -18,17 +18,31 @@ STARVED = 0.05
 
 
 def verdict(standings: Standings) -> str:
-    """Say which arm is best and by how much, or else what is known so far."""
+    """Say which arm is best and by how much, or else what is known so far, and how the arms were compared."""
+    evidence = standings.evidence
     if len(standings.contenders) == 1:
         return f"{named(standings, standings.contenders)} is the only arm, so nothing is compared."
-    if standings.fault:
-        return f"The arms cannot be compared: {standings.fault}."
-    winner, after = standings.winner(), f"after {counted(int(standings.rewards.sum()), 'reward')}"
+    if evidence.faults:
+        sentences = [f"The arms cannot be compared: {'. Also, '.join(evidence.faults)}."]
+    else:
+        sentences = [*outcome(standings), f"The arms are compared {evidence.method}."]
+    return " ".join([*sentences, *evidence.notes])
+
+
+def outcome(standings: Standings) -> Iterator[str]:
+    """Name the winner, or say that there is none yet."""
+    winner, after = standings.winner, f"after {counted(int(standings.rewards.sum()), 'reward')}"
+    level = f"with {100 * standings.confidence:g}% confidence"
     if winner is None:
-        return " ".join([f"Too early to tell, {after}.", *progress(standings)])
-    level = f"{100 * standings.confidence:g}%"
-    opening = f"{named(standings, [winner])} is best, with {level} confidence, {after}."
-    return " ".join([opening, *lead_of(standings, winner)])
+        yield f"Too early to tell, {after}."
+        yield from progress(standings)
+        return
+    name = named(standings, [winner])
+    if len(standings.unbeaten) == 1:
+        yield f"{name} is best{' (lowest)' if standings.question.sign < 0 else ''}, {level}, {after}."
+    else:
+        yield f"{name} is best or within {standings.question.margin:g} of the best, {level}, {after}."
+    yield lead_of(standings, winner)
 
 
 def named(standings: Standings, arms: Iterable[int]) -> str:
@@ -36,22 +50,28 @@ def named(standings: Standings, arms: Iterable[int]) -> str:
     return listed([repr(standings.arms[arm]) for arm in arms])
 
 
-def lead_of(standings: Standings, winner: int) -> Iterator[str]:
+def gains(standings: Standings, leader: int) -> Floats:
+    """Return how much better each arm is than the leader, with the limits of that."""
+    lifts = standings.lifts(leader)
+    return lifts if standings.question.sign > 0 else -lifts[[0, 2, 1]]
+
+
+def lead_of(standings: Standings, winner: int) -> str:
     """Say how far the winner is ahead of the nearest arm that it was compared with."""
-    lift, low, high = standings.lifts(winner)
+    gain, low, high = gains(standings, winner)
     rivals = [arm for arm in standings.contenders if arm != winner and standings.overlap[winner, arm]]
-    rival = max(rivals, key=lambda arm: lift[arm])
+    rival = max(rivals, key=lambda arm: gain[arm])
     mean, other = (
         rounded(standings.means[0, arm], (high[rival] - low[rival]) / 2) for arm in (winner, rival)
     )
     lead = interval(-high[rival], -low[rival])
-    yield f"Its mean is {mean}, against {other} for {named(standings, [rival])}: a lead of {lead}."
+    return f"Its mean is {mean}, against {other} for {named(standings, [rival])}: a lead of {lead}."
 
 
 def progress(standings: Standings) -> Iterator[str]:
     """Say which arm leads, what choosing it now could cost, and what keeps others from being judged."""
-    left = standings.unbeaten() or standings.contenders
-    leader = max(left, key=lambda arm: (standings.rewards[arm] > 0, standings.means[0, arm]))
+    left, merits = standings.unbeaten or standings.contenders, standings.question.sign * standings.means[0]
+    leader = max(left, key=lambda arm: (standings.rewards[arm] > 0, merits[arm]))
     rivals = [arm for arm in left if arm != leader]
     unplayed = [arm for arm in left if not standings.rewards[arm]]
     unpaid = [arm for arm in left if standings.rewards[arm] and not standings.comparable[arm]]
@@ -63,11 +83,11 @@ def progress(standings: Standings) -> Iterator[str]:
     if apart:
         yield (
             f"{named(standings, [leader])} was seldom in use at the same time as {named(standings, apart)}, "
-            "or for the same users. If the rows were sorted, give their times or their probabilities."
+            "or for the same users."
         )
     if not (unplayed or unpaid or apart):
         yield f"{named(standings, [leader])} leads, but cannot be told apart from {named(standings, rivals)}."
-        if np.isfinite(cost := standings.lifts(leader)[2][rivals].max()):
+        if np.isfinite(cost := gains(standings, leader)[2][rivals].max()):
             yield f"Choosing it now would lose at most {rounded(cost, cost)} a decision."
         if starved := [arm for arm in rivals if standings.rewards[arm] < STARVED * standings.rewards[leader]]:
             yield f"More traffic for {named(standings, starved)} would settle it sooner."
@@ -77,7 +97,6 @@ def progress(standings: Standings) -> Iterator[str]:
 
 def seldom_together(standings: Standings, arm: int, other: int) -> bool:
     """Tell whether two arms have many rewards, of which few could be matched."""
-    scarcer, size = standings.rewards[[arm, other]].min(), standings.pairs.size
-    return bool(
-        scarcer >= FEWEST_TO_OVERLAP and min(size[arm, other], size[other, arm]) < LEAST_OVERLAP * scarcer
-    )
+    scarcer, size = standings.own.size[[arm, other]].min(), standings.pairs.size
+    matched = min(size[arm, other], size[other, arm]) if standings.overlap[arm, other] else 0
+    return bool(scarcer >= FEWEST_TO_OVERLAP and matched < LEAST_OVERLAP * scarcer)

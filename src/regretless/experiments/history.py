@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,31 +13,29 @@ from matplotlib.axes import Axes
 import regretless
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.logs.data import LogData
-from regretless.offline.standings import Standings
-from regretless.offline.verdict import verdict
-from regretless.results import pages
-from regretless.results.verdict_plots import draw_intervals, draw_traffic
+from regretless.experiments.plots import draw_intervals, draw_traffic
+from regretless.experiments.question import Question
+from regretless.experiments.standings import Evidence, Standings
+from regretless.experiments.wording import verdict
+from regretless.results import files, pages
 from regretless.results.wording import rounded
 
 MEASURES = ("mean", "lift", "traffic")
-MOST_LOOKS, ROWS_IN_A_LOOK = 60, 20
 
 
 class History:
-    """The standings at even steps through a log."""
+    """The standings at even steps through an experiment."""
 
-    def __init__(self, log: LogData, control: Any, confidence: float, reward_range: Any, among: Any) -> None:
-        looks = min(MOST_LOOKS, len(log) // ROWS_IN_A_LOOK + 1)
-        self.looks = Standings.over_time(log, confidence, reward_range, among, looks)
+    def __init__(self, evidence: Evidence, question: Question, control: Any) -> None:
+        self.looks = [Standings(evidence, question, look) for look in range(len(evidence.looks))]
         self.last = self.looks[-1]
         self.control = None if control is None else self.last.place_of(control)
         self.level = f"{100 * self.last.confidence:g}%"
         self.edges = np.array([0, *(each.rewards.sum() for each in self.looks)])
         self.x_label = "Decisions"
-        if log.time is not None:
-            self.edges = np.sort(log.time)[np.maximum(self.edges - 1, 0)]
-            self.x_label = "Time (UTC)" if log.time.dtype.kind == "M" else "Time"
+        if evidence.times is not None:
+            self.edges = evidence.times
+            self.x_label = "Time (UTC)" if self.edges.dtype.kind == "M" else "Time"
 
     def plot(self, measure: str, ax: Axes | None) -> Axes:
         """Draw one of the measures."""
@@ -54,6 +54,11 @@ class History:
         label = f"Lift over {arms[self.control]}, with {self.level} interval"
         return draw_intervals(ax, x, self.x_label, arms, lifts, label, arms[self.control])
 
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write the page to a file."""
+        target = files.file_path(path, "verdict.html")
+        return files.write_all(target.parent, {target.name: files.content_writer(self.page())})[0]
+
     def page(self) -> str:
         """Write the HTML of the verdict, the table of arms, and the plots."""
         last = self.last
@@ -64,7 +69,7 @@ class History:
             heading=f"An experiment on {checks.counted(len(last.arms), 'arm')}",
             verdict=verdict(last),
             rows=self.cells(),
-            unbeaten=[last.arms[arm] for arm in last.unbeaten()],
+            unbeaten=[last.arms[arm] for arm in last.unbeaten],
             control=None if self.control is None else last.arms[self.control],
             level=self.level,
             version=regretless.__version__,
@@ -77,7 +82,7 @@ class History:
         for arm, name in enumerate(last.arms):
             mean, limits = spelled(*last.means[:, arm])
             rows[name] = {"rewards": f"{last.rewards[arm]:,}", "mean": mean, "interval": limits}
-            rows[name]["chance of being best"] = f"{last.chance_best[arm]:.0%}"
+            rows[name]["chance of being best"] = f"{last.chance_best[arm]:.0%}".replace("nan%", "")
             if lifts is not None:
                 lift, limits = ("", "") if arm == self.control else spelled(*lifts[:, arm])
                 rows[name] |= {"lift": lift, "its interval": limits}
@@ -88,5 +93,7 @@ def spelled(value: float, low: float, high: float) -> tuple[str, str]:
     """Write an estimate and its interval, to the digits that the interval supports."""
     if np.isnan(value):
         return "unknown", ""
+    if np.isnan(low):
+        return f"{value:.4g}", "withheld"
     value_text, low_text, high_text = (rounded(each, (high - low) / 2) for each in (value, low, high))
     return value_text, f"{low_text} to {high_text}".replace("inf", "∞")
