@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 import regretless as rl
-from regretless.offline.standings import Standings
+from regretless.experiments.designs import log_evidence
+from regretless.experiments.question import question
+from regretless.experiments.standings import Standings
 
 SAMPLES = 200
 
@@ -108,13 +110,22 @@ class Scenario(NamedTuple):
             squares += (reward**2).sum(axis=1, keepdims=True)
             pieces.append((arm, reward, chances[run, arm]))
         names = tuple(map(str, range(len(means))))
-        return [rl.Log(names, *columns) for columns in np.concatenate(pieces, axis=2).transpose(1, 0, 2)]
+        return [
+            rl.Log(names, *columns, in_order=True)
+            for columns in np.concatenate(pieces, axis=2).transpose(1, 0, 2)
+        ]
+
+
+def over_time(log, looks):
+    """Yield the standings at even steps through a log."""
+    evidence = log_evidence(log, question(), looks)
+    return (Standings(evidence, question(), look) for look in range(len(evidence.looks)))
 
 
 def first_winner(log, looks):
     """Return the first arm to be named, and after how many decisions."""
-    for standings in Standings.over_time(log, 0.95, None, None, looks):
-        if (winner := standings.winner()) is not None:
+    for standings in over_time(log, looks):
+        if (winner := standings.winner) is not None:
             return winner, standings.rewards.sum()
     return None, np.inf
 
@@ -129,7 +140,7 @@ def misses(scenario, runs, looks):
     missed = []
     for log in scenario.logs(runs):
         outside = []
-        for standings in Standings.over_time(log, 0.95, None, None, looks):
+        for standings in over_time(log, looks):
             truth, last = scenario.truth(standings.rewards.sum()), standings.table("0").iloc[-1]
             lift = truth[-1] - truth[0]
             outside.append(

@@ -10,18 +10,24 @@ PACKAGE = Path(regretless.__file__).parent
 LAYERS = [
     {"compiler", "primitives"},
     {"base"},
-    {"readers"},
+    {"readers", "experiments.sequential", "experiments.running", "experiments.__init__"},
     {"rules", "problems"},
     {"exact"},
     {"engine"},
     {"results", "solving"},
     {"store", "logs"},
+    {"experiments"},
     {"live", "offline"},
     {"api"},
     {"cli", "__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 MODULES = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+
+
+def level(module):
+    """A module may be listed by itself, below the rest of its package."""
+    return LEVEL.get(module, LEVEL[module.partition(".")[0]])
 
 
 def imported_by(path):
@@ -41,10 +47,7 @@ IMPORTS = {name: set(imported_by(path)) for name, path in MODULES.items()}
 
 def test_no_import_points_up():
     upward = [
-        (name, other)
-        for name, others in IMPORTS.items()
-        for other in others
-        if LEVEL[other.partition(".")[0]] > LEVEL[name.partition(".")[0]]
+        (name, other) for name, others in IMPORTS.items() for other in others if level(other) > level(name)
     ]
     assert upward == []
 

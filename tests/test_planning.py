@@ -107,7 +107,7 @@ def test_a_run_stops_when_its_log_first_has_a_winner(problem, seed):
     run = result.totals().iloc[0]
     duration = int(run.duration)
     before, at = (
-        rl.Log(("0", "1", "2"), steps.arm[:rows], steps.reward[:rows]).winner(0.9)
+        rl.Log(("0", "1", "2"), steps.arm[:rows], steps.reward[:rows], in_order=True).winner(0.9)
         for rows in (duration - max(duration // 100, 1), duration)
     )
     assert (before, at, run.undecided, run.wrong) == (None, "1", 0, 0)

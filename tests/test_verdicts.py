@@ -12,8 +12,9 @@ from typer.testing import CliRunner
 
 import regretless as rl
 from regretless.cli.main import app
-from regretless.engine import sequential
-from regretless.offline.matching import Matching, shares_by_set
+from regretless.experiments import sequential
+from regretless.experiments.rows import Rows
+from regretless.experiments.tally import Tally
 
 LIFTS = ["lift", "lift_low", "lift_high"]
 
@@ -30,8 +31,13 @@ def divergence(p, q):
     return special.rel_entr(p, q) + special.rel_entr(1 - p, 1 - q)
 
 
-def robbins(size, error):
-    return (size + 1) / size * np.log(np.sqrt(size + 1) / error)
+def robbins(size, rate, error=0.05):
+    """Return the evidence at which the documented mixture of normal priors reaches 1 / error."""
+    weights, priors = np.array([[0.8, 0.12, 0.08], [20 / max(rate * (1 - rate), 0.01), 40, 2]])
+    shrink = priors / (size + priors)
+    return optimize.brentq(
+        lambda e: weights @ (np.sqrt(shrink) * np.exp(e * (1 - shrink))) - 1 / error, 0, 50
+    )
 
 
 @pytest.mark.parametrize("won", [0, 3, 300, 1000])
@@ -40,7 +46,7 @@ def test_a_rates_limits_are_where_the_binomial_likelihood_meets_the_boundary(won
     assert (row.rewards, row["mean"]) == (1000, pytest.approx(won / 1000))
     for limit in (row.low, row.high):
         if abs(limit - won / 1000) > 1e-9:
-            assert 1000 * divergence(won / 1000, limit) == pytest.approx(robbins(1000, 0.05), rel=1e-5)
+            assert 1000 * divergence(won / 1000, limit) == pytest.approx(robbins(1000, won / 1000), rel=1e-5)
     assert row.low < row.high
     assert row[LIFTS].isna().all()
 
@@ -55,14 +61,14 @@ def test_a_lifts_limits_are_those_of_the_profile_likelihood():
             bounds=(0.005, 0.1),
             options={"xatol": 1e-9},
         )
-        assert 1000 * least.fun == pytest.approx(robbins(500, 0.05), rel=1e-4)
+        assert 1000 * least.fun == pytest.approx(robbins(500, 0.045), rel=1e-4)
 
 
 def test_the_winner_is_named_when_the_g_test_passes_the_boundary():
     for won in range(360, 380):
         g = stats.chi2_contingency([[300, 700], [won, 1000 - won]], correction=False, lambda_=0).statistic
         log = rl.read_log(counts(a=(300, 1000), b=(won, 1000)))
-        assert log.winner() == ("b" if g / 2 >= robbins(500, 0.05) else None)
+        assert log.winner() == ("b" if g / 2 >= robbins(500, (300 + won) / 2000) else None)
         assert (log.summary("a").lift_low.b > 0) == (log.winner() == "b")
     assert (log.winner(0.95), log.winner(0.9999)) == ("b", None)
 
@@ -85,10 +91,10 @@ def test_the_chance_of_being_best_is_near_the_beta_posteriors():
 def test_one_reward_at_a_time_gives_the_sums_of_the_whole_log():
     rng = np.random.default_rng(0)
     log = rl.Log(tuple("abc"), rng.choice(3, 200, p=[0.7, 0.2, 0.1]), rng.normal(size=200))
-    sums, shares = sequential.Sums(*np.zeros((5, 3, 3))), np.full((3, 3), sequential.FIRST_SHARE)
+    sums, shares = sequential.Sums(*np.zeros((5, 3, 3))), np.zeros((3, 3))
     for arm, reward in zip(log.arm, log.reward, strict=True):
-        sequential.record(sums, shares, arm, reward - log.reward[0])
-    np.testing.assert_allclose(Matching.of(log).sums(np.array([200]), 3)[0], sums)
+        sequential.record(sums, shares, arm, reward - np.median(log.reward))
+    np.testing.assert_allclose(Tally.empty().plus(Rows(log.arm, log.reward, timed=True), 3).sums, sums)
 
 
 @pytest.mark.parametrize("name", EQUAL_ARMS)
@@ -175,17 +181,15 @@ def test_users_who_could_get_only_one_arm_are_left_out_of_its_comparison(columns
 
 def test_each_set_of_available_arms_has_its_own_recent_shares():
     rng = np.random.default_rng(0)
-    sets, is_other = rng.integers(30, size=500), rng.random(500) < 0.4
-    shares, expected = np.zeros(30), []
-    for each, other in zip(sets, is_other, strict=True):
-        expected.append(shares[each])
-        shares[each] += (other - shares[each]) / 8
-    found = shares_by_set(sets, np.flatnonzero(~is_other), np.flatnonzero(is_other))
-    np.testing.assert_allclose(found, np.array(expected)[~is_other], rtol=1e-9)
+    sets, arm, reward = rng.integers(30, size=500), rng.integers(2, size=500), rng.normal(size=500)
+    sums, shares = sequential.Sums(*np.zeros((5, 2, 2))), np.zeros((30, 2, 2))
+    for row in range(500):
+        sequential.record(sums, shares[sets[row]], arm[row], reward[row] - np.median(reward))
+    np.testing.assert_allclose(Tally.empty().plus(Rows(arm, reward, True, stratum=sets), 2).sums, sums)
 
 
 def test_a_narrow_lead_is_not_rounded_to_zero():
-    logs = (rl.read_log(counts(a=(300, 1000), b=(won, 1000))) for won in range(370, 420))
+    logs = (rl.read_log(counts(a=(300, 1000), b=(won, 1000))) for won in range(350, 420))
     least = next(log for log in logs if log.winner()).verdict().split("a lead of ")[1].split()[0]
     assert 0 < float(least) < 0.002
 
@@ -198,11 +202,11 @@ def test_the_command_lets_only_some_arms_win(tmp_path):
 
 def test_arms_that_were_never_in_use_together_have_no_winner():
     frame = counts(before=(100, 1000), after=(900, 1000)).drop(columns="probability")
-    log = rl.read_log(frame)
+    log = rl.Log(("after", "before"), frame.arm == "before", frame.reward, in_order=True)
     assert (log.winner(), log.summary("before").loc["after", LIFTS].isna().all()) == (None, True)
     assert log.summary()["mean"].tolist() == pytest.approx([0.9, 0.1])
     assert "seldom in use at the same time" in log.verdict()
-    assert "sorted by reward" in rl.read_log(frame.sort_values("reward")).verdict()
+    assert "sorted by reward" in log.take(log.reward.argsort()).verdict()
     assert rl.read_log(frame, probability={"before": 0.5, "after": 0.5}).winner() == "after"
 
 
@@ -286,10 +290,3 @@ def test_the_command_gives_the_verdict(tmp_path):
     assert "'new' is best" in done.stdout, done.stderr
     assert ["new", "1000", "0.4"] in [line.split()[:3] for line in done.stdout.splitlines()]
     assert (tmp_path / "page.html").exists()
-
-
-def test_the_commands_warnings_suggest_flags(tmp_path):
-    frame = counts(a=(5, 10), b=(1, 10)).rename(columns={"probability": "propensity"})
-    frame.to_csv(tmp_path / "log.csv", index=False)
-    result = CliRunner().invoke(app, ["evaluate", str(tmp_path / "log.csv"), "--verdict"])
-    assert result.stderr.endswith("give --probability propensity\n")

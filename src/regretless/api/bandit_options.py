@@ -23,12 +23,15 @@ def with_bandit_options(job: BanditJob, request: Request) -> BanditJob:
         raise InputError(
             f"{arms:,} arms cannot each have min_probability={least:g}; use at most {1 / arms:g}"
         )
+    if (margin := checks.real("margin", request.margin, 0)) and stop_at_confidence is None:
+        raise InputError("margin is part of the stopping rule; give stop_at_confidence=0.95 with it")
     job = replace(
         job,
         record=checked_record(request.record),
         stop_at_confidence=None
         if stop_at_confidence is None
         else checked_confidence(stop_at_confidence, arms),
+        margin=margin,
         min_probability=least,
     )
     if job.readings and job.problem.context_shape:

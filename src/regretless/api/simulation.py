@@ -56,6 +56,7 @@ class Options(TypedDict, total=False):
     most_runs: int
     rank_by: str | None
     stop_at_confidence: float | None
+    margin: float
     min_probability: float
     record: Record
     points: int
@@ -109,6 +110,7 @@ def simulate(
     most_runs: int = 1_000_000,
     rank_by: str | None = None,
     stop_at_confidence: float | None = None,
+    margin: float = 0.0,
     min_probability: float = 0.0,
     record: Record = (),
     points: int = MOST_POINTS,
@@ -135,6 +137,7 @@ def simulate(
         "length" if every episode earned the same prize, or "value_error" for prediction rules.
     stop_at_confidence: end each bandit run's experiment when an agent's `winner()` would name an arm, and
         pull that arm from then on. It adds the measures "duration" and "undecided", and a curve of "wrong".
+    margin: with that, also end it when an arm cannot be worse than the best by more than this.
     min_probability: the least chance of each arm, as in an agent.
     record: further curves. On a bandit: "wrong" or "simple_regret". On a problem with states: "value_error",
         "start_error", "regret", or {"state": s, "action": a}. On either, a `Measure` of your own.
@@ -157,6 +160,7 @@ def simulate(
         keep_curves=keep_curves,
         record=record,
         stop_at_confidence=stop_at_confidence,
+        margin=margin,
         min_probability=min_probability,
     )
     first_run = checks.whole("first_run", first_run, 0, MOST_FIRST_RUN)

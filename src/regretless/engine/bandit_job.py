@@ -84,6 +84,7 @@ class BanditJob(Job):
     record: tuple[Any, ...] = field(default=(), kw_only=True)
     """Names of RECOMMENDATION_CURVES, and own measures."""
     stop_at_confidence: float | None = field(default=None, kw_only=True)
+    margin: float = field(default=0.0, kw_only=True)
     min_probability: float = field(default=0.0, kw_only=True)
 
     def define_measures(self) -> Iterator[Quantity]:
@@ -141,9 +142,14 @@ class BanditJob(Job):
         """Make the tables of the stopping rule, if there is one."""
         if self.stop_at_confidence is None:
             return None
-        storage = Storage.allocate(stopping_tables(self.problem.size), width, actions=self.problem.size)
+        storage = Storage.allocate(stopping_tables(), width, actions=self.problem.size)
         return Stopping(
-            learner, learner.observed, storage, self.stop_at_confidence, isinstance(self.rule, ABTest)
+            learner,
+            learner.observed,
+            storage,
+            self.stop_at_confidence,
+            isinstance(self.rule, ABTest),
+            self.margin or None,
         )
 
     def table_rows(self) -> int:
@@ -155,7 +161,7 @@ class BanditJob(Job):
             problem.tables(), **problem.table_sizes
         )
         if self.stop_at_confidence is not None:
-            tables += cells_of(stopping_tables(arms), actions=arms)
+            tables += cells_of(stopping_tables(), actions=arms)
         return tables + arms + (4 + self.sizes.get("features", 0)) * pending_slots(problem, self.length)
 
     def best_target(self) -> Target:

@@ -16,7 +16,7 @@ MOST_ARMS = 100
 """A look compares every pair."""
 
 
-def stopping_tables(arms: int) -> dict[str, TableSpec]:
+def stopping_tables() -> dict[str, TableSpec]:
     """Declare the outcome, and the tables of the test."""
     outcome = {"winner": per_run(UNDECIDED, int), "duration": per_run(dtype=int)}
     return outcome | running.running_tables() | {"lowest": per_run(inf), "highest": per_run(-inf)}
@@ -32,7 +32,7 @@ class Stopping:
     confidence: float
     is_fixed_test: bool
     """Whether the rule is an `ABTest`, which ends by its own test."""
-    margin: float | None = None
+    margin: float | None
 
     def learn(self, step: int, arm: Number, reward: Number, features: Table) -> None:
         """Count a reward, and pass it on."""

@@ -1,4 +1,4 @@
-"""Checks that a log's rows are as it declares. Each fault names the argument of `read_log` that settles it."""
+"""Checks that a log's rows are as it declares. Each fault names the argument that settles it."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def faults(log: LogData, order: Any) -> Iterator[str]:
                 "that explores or, if it never saw the contexts, give context=[]"
             )
         elif not timed:
-            yield "the rule was mostly certain, so only like times can be compared; give time= or in_order=True"
+            yield "the rule was mostly certain, so arms must be matched by time; give time= or in_order=True"
     if mismatch := count_mismatch(log, order, timed):
         yield (
             f"{mismatch}. Rows may have been lost or repeated: mend the log. If an arm was not always on "
@@ -51,7 +51,7 @@ def faults(log: LogData, order: Any) -> Iterator[str]:
 
 
 def count_mismatch(log: LogData, order: Any, timed: bool) -> str:
-    """Say if an arm's count contradicts the probabilities, beside the busiest arm's: a sample ratio mismatch."""
+    """Say if an arm's count, beside the busiest arm's, is a sample ratio mismatch."""
     assert log.probability is not None
     rows = Rows(log.arm, log.reward, timed, None, log.probability, log.offered, log.probability < 1)
     rows = rows._replace(trials=log.trials, cluster=log.user).take(order)
@@ -99,7 +99,8 @@ def order_faults(log: LogData) -> Iterator[str]:
         if is_sorted(log.reward):
             yield "the rows are sorted by reward, and so are not in order; give time=, or leave out in_order"
     elif log.probability is None and begins(log.arm).sum() > len(log.arms) and not is_sorted(log.reward):
-        if split_changes(log, np.arange(len(log)) if log.trials is None else rounds(log.arm)):
+        position = np.arange(len(log)) if log.trials is None else rounds(log.arm)
+        if split_changes(log, position):
             yield (
                 "the arms' shares change along the rows. If the rows are in the order of the decisions, give "
                 "in_order=True; if the split was fixed and their order means nothing, give in_order=False"
@@ -114,7 +115,7 @@ def is_sorted(rewards: NDArray[Any]) -> bool:
 
 
 def split_changes(log: LogData, position: NDArray[Any], kept: Any = slice(None)) -> bool:
-    """Tell whether an arm's share changes along a column, by Pearson's test on blocks of neighbouring values."""
+    """Tell whether an arm's share changes along a column, by Pearson's test on blocks of its values."""
     rows = np.arange(len(log))[kept]
     rows = rows[position[rows].argsort(kind="stable")]
     counts = np.ones(len(rows)) if log.trials is None else log.trials[rows].astype(float)

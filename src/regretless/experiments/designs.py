@@ -43,7 +43,7 @@ def log_evidence(log: LogData, question: Question, looks: int = 1) -> Evidence:
     return Evidence(
         log.arms,
         tallies,
-        method(rows),
+        method(timed=rows.timed, by_probabilities=rows.probability is not None),
         None if log.time is None else log.time[order][np.append(0, ends - 1)],
         (*faults, *design_checks.order_faults(log)),
         not faults,  # the order of the rows changes no number
@@ -51,9 +51,9 @@ def log_evidence(log: LogData, question: Question, looks: int = 1) -> Evidence:
     )
 
 
-def method(rows: Rows) -> str:
-    """Say how some rows are compared."""
-    ways = [LIKE_TIMES] * rows.timed + [BY_PROBABILITIES] * (rows.probability is not None)
+def method(*, timed: bool, by_probabilities: bool) -> str:
+    """Say how the arms are compared."""
+    ways = [LIKE_TIMES] * timed + [BY_PROBABILITIES] * by_probabilities
     return " and ".join(ways) or PLAIN_MEANS
 
 
@@ -94,7 +94,9 @@ def with_spread(rows: Rows, reward_range: tuple[float, float] | None) -> tuple[R
     """Allow for the rewards within a row of many trials, of which only the total is known."""
     assert rows.trials is not None
     totals = rows.reward * rows.trials
-    are_counts = np.allclose(totals, totals.round(), 0, 1e-3) and 0 <= rows.reward.min() <= rows.reward.max() <= 1
+    are_counts = (
+        np.allclose(totals, totals.round(), 0, 1e-3) and 0 <= rows.reward.min() <= rows.reward.max() <= 1
+    )
     if reward_range is None and not are_counts:
         if rows.cluster is not None or rows.trials.max() == 1:
             return rows, ()

@@ -85,7 +85,9 @@ class RewardRange(NamedTuple):
     known: bool
 
     @classmethod
-    def of(cls, least: float, most: float, is_binary: bool, stated: tuple[float, float] | None) -> RewardRange:
+    def of(
+        cls, least: float, most: float, is_binary: bool, stated: tuple[float, float] | None
+    ) -> RewardRange:
         """Take the user's range, if there is one, given the extremes of the rewards."""
         if stated is not None:
             low, high = stated

@@ -41,5 +41,7 @@ def count_reward(memory: Memory, arm: Number, reward: Number) -> None:
 def look(memory: Memory, count: Number) -> tuple[Means, Marks]:
     """Return the means in pairs and which arms are comparable, and set the count for the next look."""
     memory.next_look = count + count // LOOK_GROWTH
-    means = sequential.means_of(sums_in(memory), memory.lowest - memory.origin, memory.highest - memory.origin)
+    means = sequential.means_of(
+        sums_in(memory), memory.lowest - memory.origin, memory.highest - memory.origin
+    )
     return means, memory.paid | memory.is_binary

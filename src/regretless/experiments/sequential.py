@@ -116,7 +116,7 @@ def slope(rewards: Means, rise: Floats) -> Floats:
 
 
 def evidence(first: Means, second: Means, margin: float = 0.0) -> Floats:
-    """Return the log likelihood ratio against the second's true mean being at least the first's plus a margin.
+    """Return the log likelihood ratio against the second's true mean leading the first's by the margin.
 
     The first must fall and the second rise until that is so. They do it most easily at equal slopes.
     """

@@ -115,7 +115,7 @@ class Standings:
     @cached_property
     def means(self) -> Floats:
         """Each arm's mean over all the traffic, with its limits: its own mean, unless that shows drift."""
-        (change, error), share = self.drift, self.rewards / self.rewards.sum()
+        (change, error), share = self.drift, self.rewards / max(self.rewards.sum(), 1)
         corrected = self.own.mean + change - share @ change
         needed = sequential.boundary(self.own.size, self.own.mean, len(self.arms), self.confidence)
         for_drift = np.sqrt(2 * needed) * ((1 - 2 * share) * error + share @ error)

@@ -20,7 +20,7 @@ PAGE = 2**16
 """How many rows to weight at a time, which bounds the memory."""
 MOST_SHARES = 2**14
 """How many recent shares are kept for later rows. Strata beyond those start afresh."""
-ROWS_IN_A_LOOK = 20
+MOST_LOOKS, ROWS_IN_A_LOOK = 60, 20
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,9 @@ class Tally:
 def part_ends(rows: Rows, parts: int) -> NDArray[np.intp]:
     """Cut the rows into nearly even parts, but never within a period."""
     ends = -(-np.arange(1, parts + 1) * len(rows.arm) // parts)
-    return np.unique(ends if rows.period is None else rows.period.searchsorted(rows.period[ends - 1], "right"))
+    return np.unique(
+        ends if rows.period is None else rows.period.searchsorted(rows.period[ends - 1], "right")
+    )
 
 
 def pages(rows: Rows) -> Iterator[Rows]:

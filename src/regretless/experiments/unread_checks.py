@@ -48,9 +48,9 @@ def suspicion(log: LogData, name: str, column: NDArray[Any]) -> tuple[str, str] 
     if log.probability is None and plain(name) in LIKE_PROBABILITY:
         return "probability", f"the column {name!r} may hold the probabilities"
     if holds_dates(name, column[filled]):
-        if filled.mean() >= LEAST_FILLED and lacks_times(log, column[filled]):
-            if split_changes(log, column, filled):
-                return "time", f"the arms' shares change along the column {name!r}"
+        matters = filled.mean() >= LEAST_FILLED and lacks_times(log, column[filled])
+        if matters and split_changes(log, column, filled):
+            return "time", f"the arms' shares change along the column {name!r}"
         if column.dtype.kind == "M":
             return None
     if log.trials is None and filled.all() and counts_trials(log, column):
@@ -72,8 +72,12 @@ def lacks_times(log: LogData, dates: NDArray[Any]) -> bool:
     if log.time is not None:
         return False
     if log.in_order:
-        return dates.dtype.kind != "i" and not ((dates[1:] >= dates[:-1]).all() or (dates[1:] <= dates[:-1]).all())
-    return log.probability is None or all(np.ptp(each) == 0 for each in log.by_arm(log.probability) if len(each))
+        return dates.dtype.kind != "i" and not (
+            (dates[1:] >= dates[:-1]).all() or (dates[1:] <= dates[:-1]).all()
+        )
+    return log.probability is None or all(
+        np.ptp(each) == 0 for each in log.by_arm(log.probability) if len(each)
+    )
 
 
 def counts_trials(log: LogData, column: NDArray[Any]) -> bool:
@@ -84,7 +88,10 @@ def counts_trials(log: LogData, column: NDArray[Any]) -> bool:
         return False
     groups = [each.astype(float) for each in log.by_arm(column) if len(each)]
     between = sum(len(each) * (each.mean() - column.mean(dtype=float)) ** 2 for each in groups)
-    within, freedom = sum(len(each) * each.var() for each in groups), (len(groups) - 1, len(log) - len(groups))
+    within, freedom = (
+        sum(len(each) * each.var() for each in groups),
+        (len(groups) - 1, len(log) - len(groups)),
+    )
     if not within:
         return bool(between)
     return bool(special.fdtrc(*freedom, between / within * freedom[1] / freedom[0]) < DIFFERENT_TRIALS)

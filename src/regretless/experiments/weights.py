@@ -2,8 +2,8 @@
 
     weight = mass · share
 
-The *mass* is 1, or else scale / probability, so that an arm's rows stand for all users. The scale is common to
-the pair. It follows the rarer arm's recent probability, so that a time when one arm is starved counts little.
+The *mass* is 1, or else scale / probability, so that an arm's rows stand for all users. The pair shares the
+scale, which follows the rarer arm's recent probability, so that a time when one is starved counts little.
 
 The *share* is the other arm's part of the pair's recent mass, as in `sequential.record`. Each row uses up its
 own arm's share and adds to the other's, so the two arms' weights stay level however the traffic moves.

@@ -1,58 +1,75 @@
-"""An agent's decisions as an experiment: who is winning, and may it stop? A `Log` does the statistics."""
+"""An agent's decisions as an experiment: who is winning, and may it stop?"""
 
 from __future__ import annotations
 
 import warnings
 from abc import abstractmethod
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
 from regretless.base import checks
+from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.live.arms import Arm, ArmIndex
 from regretless.live.config import AgentConfig
 from regretless.store.decisions import Pending
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these import pandas and SciPy, which serving does without
     import pandas as pd
     from matplotlib.axes import Axes
 
+    from regretless.experiments.history import History
+    from regretless.experiments.question import Options, Question
+    from regretless.experiments.standings import Evidence, Standings
     from regretless.offline.log import Log
+    from regretless.store.columns import Columns
 
-SUMMARY_COLUMNS = ("rewards", "mean", "low", "high", "chance_best", "lift", "lift_low", "lift_high")
 FEWEST_HELD_UP = 1000
 """Fewer answered decisions than this behind a pending one are no sign that its reward was lost."""
 MOST_RULED_OUT = 0.05
 """The share of decisions in which the context can have ruled an arm out, before a verdict is refused."""
 
 
-class Evidence(NamedTuple):
-    """The decisions that can be judged, if there are any, and how many cannot be yet."""
+class Asked(NamedTuple):
+    """A question, with the decisions that can answer it, and the number that cannot yet."""
 
-    log: Log | None
-    left_out: int
+    evidence: Evidence
+    question: Question
     arms: ArmIndex
+    left_out: int
 
-    def required(self) -> Log:
-        """Return the log."""
-        if self.log is None:
+    @property
+    def is_empty(self) -> bool:
+        """Whether no reward is counted."""
+        return not self.evidence.looks[-1].rewards.any()
+
+    def standings(self) -> Standings:
+        """Return where the arms stand now."""
+        from regretless.experiments.standings import Standings
+
+        return Standings(self.evidence, self.question)
+
+    def history(self, control: Arm | None) -> History:
+        """Return how they came to."""
+        from regretless.experiments.history import History
+
+        if self.is_empty:
             raise InputError(
                 "there is nothing to show yet: the first decision has no reward; ask again later"
             )
-        return self.log
+        return History(self.evidence, self.question, control)
 
 
 class Experiment:
     """The methods of a `Log` that judge an experiment, for an agent.
 
     They count the decisions of `decide` up to the first one that is pending, so that rewards which come
-    sooner do not count for more. Only arms in play can win. Each takes these options:
+    sooner do not count for more. Only arms in play can win. Each takes the options of `Log.summary`, and:
 
-    confidence: of the intervals and of the winner. It holds however often they are read.
-    reward_range: the lowest and highest reward that can occur. By default, those seen.
     pending: "wait", or "drop" or a number to count every decision as `decisions` does.
     """
 
@@ -72,20 +89,54 @@ class Experiment:
     def _facts(self, *, refuse_bias: bool) -> tuple[ArmIndex, int, AgentConfig]:
         """Return the arms, the number of pulls, and the settings."""
 
+    def _columns(self) -> tuple[Columns, dict[str, Any] | None]:
+        """Return the decisions, of which only pending ones lack a reward, and the summary of pruned ones."""
+        from types import SimpleNamespace
+
+        from regretless.store.records import pack_arms
+
+        frame, codes = (
+            self.decisions(),
+            {name: i for i, name in enumerate(self._facts(refuse_bias=False)[0].names)},
+        )
+        places: dict[Any, int] = {}
+        sets = zip(frame.offered, frame.get("available", [None] * len(frame)), strict=True)
+        offer = np.array([places.setdefault(pair, len(places)) for pair in sets], np.int32)
+        columns: Any = SimpleNamespace(
+            time=frame.time.astype("int64").to_numpy() / 1e6,
+            arm=frame.arm.map(codes).to_numpy(np.int32),
+            probability=frame.probability.to_numpy(),
+            reward=frame.reward.to_numpy(),
+            late=frame["late"].to_numpy() if "late" in frame else np.full(len(frame), np.nan),
+            slot=np.zeros(len(frame), np.int32),
+            has_context=frame.context.notna().to_numpy()
+            if "context" in frame
+            else np.zeros(len(frame), bool),
+            offer=offer,
+            offers=[
+                tuple(each and pack_arms(map(codes.__getitem__, each)) for each in pair) for pair in places
+            ],
+        )
+        return columns, None
+
     def log(self, pending: Pending = "wait") -> Log:
         """Return `decisions(pending)` as a log for `evaluate`."""
+        from regretless.offline.reading import read_log
+
         frame = self.decisions(pending)
         if frame.empty:
             raise InputError("there are no decisions with rewards to log; choose with decide(), not select()")
-        return as_log(frame)
+        log, index = read_log(frame), self._facts(refuse_bias=False)[0]
+        retired = frozenset(log.arms).difference(map(str, index.active))
+        return replace(log, in_order=True, retired=retired)
 
     def summary(
         self,
         control: Arm | None = None,
         *,
         confidence: float = 0.95,
-        reward_range: Any = None,
         pending: Pending = "wait",
+        **options: Unpack[Options],
     ) -> pd.DataFrame:
         """Return a row for each arm: `rewards`, `mean`, `low`, `high`, `chance_best`, and its lift.
 
@@ -93,35 +144,28 @@ class Experiment:
         """
         import pandas as pd
 
-        log, _, index = self._evidence(pending, confidence, control)
-        if log is None:
-            table = pd.DataFrame(np.nan, list(map(str, index.active)), SUMMARY_COLUMNS)
-            table = table.assign(rewards=0, low=-np.inf, high=np.inf, chance_best=1 / len(table))
-        else:
-            table = log.summary(control, confidence=confidence, reward_range=reward_range, among=index.active)
-        names = [name for name in index.names if str(name) in table.index]
-        return table.loc[list(map(str, names))].set_axis(pd.Index(names, name="arm"))
+        asked = self._ask(confidence, pending, options, control)
+        table = asked.standings().table(control).set_axis(pd.Index(asked.arms.names, name="arm"))
+        return table[(table.rewards > 0) | table.index.isin([*asked.arms.active, control])]
 
     def winner(
-        self, confidence: float = 0.95, *, reward_range: Any = None, pending: Pending = "wait"
+        self, confidence: float = 0.95, *, pending: Pending = "wait", **options: Unpack[Options]
     ) -> Arm | None:
         """Return the best arm, or None while it is too early. It is safe to stop at the first answer."""
-        log, _, index = self._evidence(pending, confidence)
-        best = log.winner(confidence, reward_range=reward_range, among=index.active) if log else None
-        return next((name for name in index.active if str(name) == best), None)
+        asked = self._ask(confidence, pending, options)
+        return None if (best := asked.standings().winner) is None else asked.arms.names[best]
 
     def verdict(
-        self, confidence: float = 0.95, *, reward_range: Any = None, pending: Pending = "wait"
+        self, confidence: float = 0.95, *, pending: Pending = "wait", **options: Unpack[Options]
     ) -> str:
         """Say in words which arm is best and by how much, or else what is known so far."""
-        log, left_out, index = self._evidence(pending, confidence)
-        words = "Too early to tell."
-        if log is not None:
-            words = log.verdict(confidence, reward_range=reward_range, among=index.active)
-        if left_out:
-            words += (
-                f" Not counted yet: {checks.counted(left_out, 'decision')} from the first pending one on."
-            )
+        from regretless.experiments.wording import verdict
+
+        asked = self._ask(confidence, pending, options)
+        words = "Too early to tell." if asked.is_empty else verdict(asked.standings())
+        if asked.left_out:
+            later = checks.counted(asked.left_out, "decision")
+            words += f" Not counted yet: {later} from the first pending one on."
         return words
 
     def plot(
@@ -130,19 +174,15 @@ class Experiment:
         control: Arm | None = None,
         *,
         confidence: float = 0.95,
-        reward_range: Any = None,
         pending: Pending = "wait",
         ax: Axes | None = None,
+        **options: Unpack[Options],
     ) -> Axes:
         """Draw each arm's "mean" or "lift" with its interval, or its share of the "traffic", over time."""
-        evidence = self._evidence(pending, confidence, control)
-        return evidence.required().plot(
-            measure,
-            control,
-            confidence=confidence,
-            reward_range=reward_range,
-            among=evidence.arms.active,
-            ax=ax,
+        return (
+            self._ask(confidence, pending, options, control, over_time=True)
+            .history(control)
+            .plot(measure, ax)
         )
 
     def save_report(
@@ -151,56 +191,64 @@ class Experiment:
         control: Arm | None = None,
         *,
         confidence: float = 0.95,
-        reward_range: Any = None,
         pending: Pending = "wait",
+        **options: Unpack[Options],
     ) -> Path:
         """Write one HTML file with the verdict, the summary and the plots."""
-        evidence = self._evidence(pending, confidence, control)
-        return evidence.required().report(
-            path, control, confidence=confidence, reward_range=reward_range, among=evidence.arms.active
-        )
+        return self._ask(confidence, pending, options, control, over_time=True).history(control).save(path)
 
-    def _evidence(self, pending: Pending, confidence: float, control: Arm | None = None) -> Evidence:
-        from regretless.offline.support import verdict_confidence
+    def _ask(
+        self,
+        confidence: float,
+        pending: Pending,
+        options: Options,
+        control: Any = None,
+        over_time: bool = False,
+    ) -> Asked:
+        from regretless.experiments.decisions import Counted, agent_evidence
+        from regretless.experiments.question import question
+        from regretless.experiments.tally import MOST_LOOKS
 
-        verdict_confidence(confidence)
-        waits = isinstance(pending, str) and checks.choice("pending", pending, ("wait", "drop")) == "wait"
-        index, pulls, config = self._facts(refuse_bias=waits)
+        asked = question(confidence, **options)
+        columns, pruned = self._columns()
+        index, pulls, config = self._facts(refuse_bias=isinstance(pending, str) and pending == "wait")
+        arms = tuple(map(str, index.names))
         if control is not None:
             index.code("control", control)
-        frame = self.decisions("keep" if waits else pending)
-        if frame.empty and pulls and (waits or self.decisions().empty):
+        for name in asked.among or ():
+            checks.choice("among", name, arms)
+        if pulls and pruned is None and not len(columns.arm):
             raise InputError(
                 "a verdict needs each choice with its own reward, in order, which select() and update() do "
                 "not keep; choose with decide() and report(), or use estimates() and recommend()"
             )
-        later = frame.reward.isna().cummax().to_numpy(bool)
-        counted, held_up = frame[~later], frame.reward[later].count()
-        if config.expire_after is None and held_up > max(len(counted), FEWEST_HELD_UP):
-            warnings.warn(
-                f"{held_up:,} rewards are not counted, since an earlier decision is pending; if its reward "
-                'is lost, call expire(), or give pending="drop"',
-                stacklevel=3,
-            )
-        require_like_contexts(counted, config.min_probability)
-        return Evidence(as_log(counted) if len(counted) else None, int(later.sum()), index)
-
-
-def require_like_contexts(decisions: pd.DataFrame, min_probability: float) -> None:
-    """Refuse to compare arms that were each given only to the contexts that suit them."""
-    if "context" not in decisions or decisions.empty:
-        return
-    # With a least probability, an arm that had no chance was not available.
-    ruled_out = decisions.probability == 1 if min_probability else ~decisions.every_arm_had_a_chance
-    if (share := (ruled_out & decisions.context.notna()).mean()) > MOST_RULED_OUT:
-        raise InputError(
-            f"the arms cannot be compared: they were chosen by context, and in {share:.0%} of the decisions "
-            "some had no chance; set min_probability, or ask about one context with predict()"
+        reward, left_out = counted_rewards(columns.reward, pending, config)
+        found, *looks = Counted.from_data(pruned).plus(
+            columns, reward, len(arms), MOST_LOOKS if over_time else 1
         )
+        # With a least probability, an arm that had no chance was not available.
+        ruled_out = found.certain if config.min_probability else found.narrowed
+        if (share := ruled_out / max(found.tally.rewards.sum(), 1)) > MOST_RULED_OUT:
+            raise InputError(
+                f"the arms cannot be compared: they were chosen by context, and in {share:.0%} of the "
+                "decisions some had no chance; set min_probability, or ask about one context with predict()"
+            )
+        asked = asked._replace(among=asked.among or tuple(map(str, index.active)))
+        return Asked(agent_evidence(arms, found, looks[0], looks[1], asked), asked, index, left_out)
 
 
-def as_log(decisions: pd.DataFrame) -> Log:
-    """Read an agent's decisions."""
-    from regretless.offline.log import read_log  # it imports pandas, which serving does without
-
-    return read_log(decisions)
+def counted_rewards(reward: Floats, pending: Pending, config: AgentConfig) -> tuple[Floats, int]:
+    """Return the rewards, with NaN for those that do not count, and how many of them will count later."""
+    waiting = np.isnan(reward)
+    if not isinstance(pending, str):
+        return np.where(waiting, checks.real("pending", pending), reward), 0
+    if checks.choice("pending", pending, ("wait", "drop")) == "drop" or not waiting.any():
+        return reward, 0
+    first = int(waiting.argmax())
+    if config.expire_after is None and (held_up := (~waiting[first:]).sum()) > max(first, FEWEST_HELD_UP):
+        warnings.warn(
+            f"{held_up:,} rewards are not counted, since an earlier decision is pending; if its reward is "
+            'lost, call expire(), or give pending="drop"',
+            stacklevel=4,
+        )
+    return np.where(np.arange(len(reward)) < first, reward, np.nan), len(reward) - first

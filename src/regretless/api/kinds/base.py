@@ -24,6 +24,7 @@ class Request(NamedTuple):
     record: Any = ()
     stop_at_confidence: Any = None
     min_probability: Any = 0.0
+    margin: Any = 0.0
 
 
 class Kind(ABC):

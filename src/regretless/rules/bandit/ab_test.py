@@ -6,13 +6,14 @@ from typing import Annotated
 
 from regretless.base.fields import Count, Real
 from regretless.base.memory import TableSpec, per_arm, per_run
+from regretless.experiments.sequential import UNDECIDED
 from regretless.primitives import Memory, Number, Stream, Table, log, sqrt
 from regretless.rules.bandit.variance import update_moments
 from regretless.rules.base import BanditRule, Needs
 from regretless.rules.selection import argmax, epsilon_greedy_chances
 from regretless.rules.turn import Turn
 
-CONTROL, UNDECIDED = 0, -1
+CONTROL = 0
 
 
 @dataclass(frozen=True)
