@@ -29,13 +29,13 @@ def writer_for(index: FeatureIndex, cells: Floats) -> Writer:
     """Return a writer into a vector, or into a row for each arm."""
     if index.form == "dict":
         return dict_writer(index, cells)
-    return array_writer(index, cells) if index.form else no_writer
+    return array_writer(index, cells) if index.takes_arrays else no_writer
 
 
 def array_writer(index: FeatureIndex, cells: Floats) -> Writer:
     """Return a writer of NumPy arrays, and of lists of numbers."""
     numbers: Any = cells[..., : len(index.keys)]
-    shape, origins, ndarray = numbers.shape, index.origins, np.ndarray
+    shape, origins, ndarray = numbers.shape, index.features.origins[: len(index.keys)], np.ndarray
     pack, is_plain = struct.Struct(f"{len(index.keys)}d").pack_into, PLAIN_NUMBERS.issuperset
 
     def write(context: Any) -> bool:
@@ -61,21 +61,26 @@ def array_writer(index: FeatureIndex, cells: Floats) -> Writer:
 
 
 def dict_writer(index: FeatureIndex, vector: Floats) -> Writer:
-    """Return a writer that does what `Features.vector` does."""
+    """Return a writer that does what `Schema.vector` does, for single numbers and categories."""
     cells: Any = vector.data
-    entries, blank = index.features.entries, index.blank.data
-    indicators = index.features.places("missing", "present")
-    categories, places = index.features.categories, index.features.places("number")
-    required = {key: place for key, place in places.items() if key not in indicators}
-    optional = {
-        key: (places[key], entries[places[key]].origin, place, 1 - blank[place])
-        for key, place in indicators.items()
-    }
+    schema, empty = index.written(index.features), np.empty(index.width)
+    index.write({}, empty)
+    blank, categories = empty.data, schema.categories
+    labels = {key for key, category in categories if category.lstrip("-")[:1].isdigit()}
+    required, optional = {}, {}
+    for (key, is_list), (place, *_) in schema.numbers.items():
+        if is_list or key in labels:
+            continue
+        if (indicator := schema.indicators.get((key, False))) is None:
+            required[key] = int(place)
+        else:
+            optional[key] = int(place), schema.entries[place].origin, indicator, 1 - blank[indicator]
+    needed = len(schema.numbers) - len(schema.indicators)
 
     def write(context: Any) -> bool:
         if type(context) is not dict:
             return False
-        cells[:], lacking = blank, len(required)
+        cells[:], lacking = blank, needed
         try:
             for key, value in context.items():
                 if type(value) in PLAIN_NUMBERS:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Self
 
 from regretless.primitives import Memory, Number, Table
 from regretless.rules.base import BanditRule
@@ -33,6 +34,19 @@ class ContextualRule(BanditRule):
 
     def weights(self, memory: Memory, arm: Number) -> Table | None:
         """Return an arm's intercept and then a slope for each feature, or None if the rule has none."""
+        return None
+
+    def for_catalogue(self, user_features: int) -> Self:
+        """Return the rule for rows that begin with this many features of the user, and end with the arm's."""
+        return self
+
+    @property
+    def fills_missing(self) -> bool:
+        """Whether the rule is to be given `MISSING` for a missing number, and not a stand-in."""
+        return False
+
+    def fills(self, memory: Memory) -> Table | None:
+        """Return what the rule takes each feature to be when it is `MISSING`."""
         return None
 
 
