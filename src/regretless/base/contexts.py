@@ -79,7 +79,7 @@ class Contexts:
 
     @cached_property
     def schema(self) -> Schema:
-        """The features that these rows need, categories last. A key's mean stands in for missing numbers."""
+        """The features that these rows need, categories last. A mean stands in for missing numbers."""
         entries, limits = [], []
         for key, table in [*self.numbers.items(), *self.embeddings.items()]:
             is_list = table.ndim == 2
