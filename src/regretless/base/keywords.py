@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
+from abc import ABCMeta
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from regretless.base.errors import InputError, suggestion
 
@@ -34,3 +37,24 @@ def require_known_settings(owner: str, given: Iterable[str], known: Collection[s
             meant = [name for name in OTHER_NAMES if name in known and keyword.lower() in OTHER_NAMES[name]]
             hint = f"did you mean {meant[0]!r}?" if meant else suggestion(keyword, sorted(known))
             raise UnknownSettingError(f"{owner} has no setting {keyword!r}; {hint}")
+
+
+class SuggestsSettings(ABCMeta):
+    """The type of classes that name a misspelled setting, for which a dataclass suggests nothing."""
+
+    def __call__(cls, *arguments: Any, **settings: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **settings)
+        except TypeError as error:
+            parameters = cls.__signature__.parameters
+            if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+                raise
+            failure = error
+        require_known_settings(cls.__name__, settings, parameters)
+        raise failure
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        """The constructor's, which `__call__` would otherwise hide from `help` and editors."""
+        _, *parameters = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
+        return inspect.Signature(parameters)

@@ -6,13 +6,13 @@ import dataclasses
 import inspect
 import typing
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from regretless.base.errors import InputError
 from regretless.base.fields import Field, kind_of
-from regretless.base.keywords import require_known_settings
+from regretless.base.keywords import SuggestsSettings
 from regretless.compiler.source import remember_source
 from regretless.primitives.records import with_fields
 
@@ -29,16 +29,8 @@ class AssignedOnce:
 
 
 @dataclass(frozen=True)
-class Settings(AssignedOnce):
+class Settings(AssignedOnce, metaclass=SuggestsSettings):
     """The base of rules, problems and schedules."""
-
-    def __new__(cls, *arguments: Any, **settings: Any) -> Self:
-        """Name a misspelled setting, for which a dataclass's own error would suggest nothing."""
-        if not settings.keys() <= cls.__dataclass_fields__.keys():
-            _, *parameters = inspect.signature(cls.__init__).parameters.values()
-            if all(each.kind is not each.VAR_KEYWORD for each in parameters):
-                require_known_settings(cls.__name__, settings, [each.name for each in parameters])
-        return super().__new__(cls)
 
     def __init_subclass__(cls) -> None:
         if not is_ours(cls):
