@@ -2,6 +2,7 @@
 
 import pickle
 
+import gymnasium
 import numpy as np
 import pytest
 from scipy import stats
@@ -205,3 +206,64 @@ def test_runs_that_share_their_data_are_neither_paired_nor_scored_again(monkeypa
     ranking = simulate(greedy(0.1, 0.3)).ranking()
     assert (ranking.high - ranking.difference).iloc[1] > 1.96 * ranking.reward_se.sum()
     assert ranking.fresh.isna().all()
+
+
+FAVOURITE = 1
+FAVOURITES = np.array([1])
+
+
+class ByGlobal(rl.EpsilonGreedy):
+    def choose(self, memory, turn, rng):
+        return FAVOURITE
+
+
+class ByArray(rl.EpsilonGreedy):
+    def choose(self, memory, turn, rng):
+        return FAVOURITES[0]
+
+
+class ByAttribute(rl.EpsilonGreedy):
+    favourite = 1
+
+    def choose(self, memory, turn, rng):
+        return self.favourite
+
+
+def beside_chance(rule, **options):
+    sure = rl.BernoulliBandit(means=[0, 1])
+    return rl.simulate(sure, [rule, rl.UniformRandom()], steps=20, runs=2, rng=0, target="python", **options)
+
+
+def test_fresh_runs_are_played_with_the_globals_of_the_first_runs(monkeypatch):
+    monkeypatch.setitem(globals(), "FAVOURITES", np.array([1]))
+    results = beside_chance(ByGlobal(0)), beside_chance(ByArray(0))
+    monkeypatch.setitem(globals(), "FAVOURITE", 0)
+    FAVOURITES[0] = 0
+    assert [result.ranking().fresh.iloc[0] for result in results] == [1, 1]
+
+
+def test_code_that_has_changed_is_not_played_again(monkeypatch):
+    asked, unasked, more = (beside_chance(ByAttribute(0), first_run=first) for first in (0, 0, 2))
+    assert asked.ranking().fresh.iloc[0] == 1
+    monkeypatch.setattr(ByAttribute, "favourite", 0)
+    assert unasked.ranking().fresh.isna().all()
+    assert "fresh" not in rl.combine([unasked, more]).verdict()
+
+
+def test_fresh_runs_meet_the_environment_of_the_first_runs():
+    class OneStep(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Discrete(2)
+        prize = 1
+
+        def reset(self, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            return 0, self.prize, True, False, {}
+
+    environment = OneStep()
+    result = rl.simulate(
+        environment, rl.sweep(rl.QLearning, epsilon=[0, 1]), episodes=2, runs=1, rank_by="reward"
+    )
+    environment.prize = 5
+    assert result.ranking().fresh.iloc[0] == 1

@@ -67,3 +67,20 @@ def test_its_code_repeats_the_result(result, page):
 def test_a_folder_is_no_place_for_it(result, tmp_path):
     with pytest.raises(rl.InputError, match="must name a file"):
         result.report(tmp_path)
+
+
+def test_runs_that_met_no_reward_are_not_called_optimal():
+    """Right is the first action on offer, so an empty table's greedy policy happens to be the best."""
+    never = repr(rl.simulate(rl.Maze("S..G", time_limit=2), rl.QLearning(), episodes=3, runs=4, rng=0))
+    assert "4 of 4 runs never met a reward" in never
+    assert "optimal" not in never
+    some = rl.simulate(rl.Maze("S..G", time_limit=3), rl.QLearning(), episodes=1, runs=40, rng=0)
+    assert f"of the {some.totals().reward.sum():.0f} runs that met a reward" in repr(some)
+
+
+def test_a_rule_without_source_is_said_to_have_run_as_plain_python():
+    scope = {"rl": rl}
+    exec("class First(rl.EpsilonGreedy):\n def choose(self, memory, turn, rng): return 0", scope)
+    with pytest.warns(UserWarning, match="plain Python"):
+        result = rl.simulate(rl.BernoulliBandit(arms=2), scope["First"](0), steps=2, runs=2)
+    assert "ran slowly, as plain Python" in repr(result)

@@ -177,8 +177,7 @@ def simulate(
 
     def simulated(jobs: dict[str, Job], runs: int) -> Result:
         result = run_jobs(jobs, runs, seed, pool, progress, target, first_run)
-        # An executor may be closed by the time that the result wants fresh runs.
-        result.workers, result.rank_by = Workers() if executor else pool, rank_by
+        result.workers, result.rank_by = pool, rank_by
         return result
 
     results = {
@@ -187,6 +186,10 @@ def simulate(
         else to_precision(functools.partial(simulated, jobs), precision, runs, most_runs)
         for key, jobs in design.jobs.items()
     }
+    for result in results.values():
+        result._play_fresh_while_unchanged()
+        if executor:  # it may be closed by the time that the result wants fresh runs
+            result.workers = Workers()
     return Study(results, design.axes) if design.axes else results[None]
 
 

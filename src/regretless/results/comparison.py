@@ -16,7 +16,7 @@ from regretless.engine.blocks import Job, Recording, Target
 from regretless.engine.planning import plan
 from regretless.engine.quantities import Quantity
 from regretless.engine.workers import Workers, run_plans
-from regretless.results import wording
+from regretless.results import fingerprints, wording
 from regretless.results.encoding import is_runnable
 from regretless.results.ranking import CONFIDENCE, Ranking, RunValues
 from regretless.rules.base import Rule
@@ -85,6 +85,8 @@ class Comparison:
         """The release that made the runs."""
         self._ends = self._job.ends
         self._fresh_recordings: dict[str, Recording] = {}
+        self._fingerprint: str | None = self._fingerprint_now()
+        """That of the user's code when the runs were made."""
 
     @property
     def ranked_by(self) -> str:
@@ -177,22 +179,40 @@ class Comparison:
             return None
         label = ranking.places[0].label
         if label not in self._fresh_recordings:
-            if not self._can_run(label):
+            if self._why_not_again(label):
                 return None
-            entry, unused = (
-                self._entries[label],
-                max(each.end for each in self.batches if each.seed == self.seed),
-            )
-            plans = [plan(dataclasses.replace(entry.job, keep_curves=False), self.runs, entry.target)]
-            recordings = run_plans(plans, self.runs, self.seed, self.workers, first_run=unused)
-            self._fresh_recordings[label] = recordings[0]
+            self._play_fresh(label)
         return self._sample(label, self._fresh_recordings[label], measure)
 
-    def _can_run(self, label: str) -> bool:
-        """Tell whether the code that made a rule's runs is at hand. A loaded result may lack it."""
+    def _play_fresh(self, label: str) -> None:
+        entry, unused = self._entries[label], max(each.end for each in self.batches if each.seed == self.seed)
+        plans = [plan(dataclasses.replace(entry.job, keep_curves=False), self.runs, entry.target)]
+        (self._fresh_recordings[label],) = run_plans(
+            plans, self.runs, self.seed, self.workers, first_run=unused
+        )
+
+    def _play_fresh_while_unchanged(self) -> None:
+        """Play the leader's fresh runs now, if they depend on data that the user may change next."""
+        if len(self._entries) > 1 and (self._fingerprint or self._job.is_stepped_in_python):
+            label = self.standings().places[0].label
+            if fingerprints.reads_outside_data(self._entries[label].job):
+                self._play_fresh(label)
+
+    def _why_not_again(self, label: str) -> str:
+        """Say why a rule cannot be played now as it was in these runs. If it can, say nothing."""
         job = self._entries[label].job
-        parts = (job.rule, job.problem, *job.own_measures)
-        return self.version == regretless.__version__ and all(map(is_runnable, parts))
+        if self.version != regretless.__version__:
+            return f"the runs were made by release {self.version}"
+        if not all(map(is_runnable, (job.rule, job.problem, *job.own_measures))):
+            return "this loaded result lacks its code"
+        if job.is_stepped_in_python:
+            return "its environment may have changed since"
+        if any(fingerprints.users_parts(job)) and self._fingerprint != self._fingerprint_now():
+            return "its code, or a variable that the code reads, has changed since"
+        return ""
+
+    def _fingerprint_now(self) -> str:
+        return fingerprints.fingerprint(entry.job for entry in self._entries.values())
 
     @property
     def _measures(self) -> dict[str, Quantity]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from regretless.base import checks
 from regretless.base.checks import counted
 from regretless.base.errors import InputError
+from regretless.base.seeds import Seed
 from regretless.engine import meters
 from regretless.engine.blocks import Job
 from regretless.engine.episode_loop import EpisodeJob
@@ -77,8 +79,8 @@ class EpisodicResult(LearnedTables):
     def animate(self, rule: str | None = None, run: int | None = 0) -> FuncAnimation:
         """Show a run's values spreading back from the goal. `.save("name.gif")` writes a GIF."""
         maze, label = self._maze(), self._label(rule)
-        if not self._can_run(label):
-            raise InputError(f"an animation plays {label} again, and this loaded result lacks its code")
+        if why := self._why_not_again(label):
+            raise InputError(f"an animation plays {label} again, but {why}; simulate it again")
         entry, batches = self._entries[label], self.batches
         if run is not None:
             number = checks.whole("run", run, 0, self.runs - 1)
@@ -100,6 +102,17 @@ class EpisodicResult(LearnedTables):
         episodes = np.unique(np.geomspace(1, entry.job.length, MOST_FRAMES).round().astype(int)).tolist()
         titles = [f"After {self.unit} {number:,}" for number in episodes]
         return maze_views.animate_values(maze, list(map(values_after, episodes)), titles)
+
+    def animate_episode(
+        self, rule: str | None = None, run: int | None = None, *, rng: Seed = None
+    ) -> FuncAnimation:
+        """Show one episode of a run's greedy policy, step by step. `.save("name.gif")` writes a GIF."""
+        from regretless.results import state_plots
+
+        label = self._label(rule)
+        panel = self._panel(label, run)
+        episode = paths.played_path(self._model(), itertools.repeat(np.asarray(panel.choices)), rng)
+        return state_plots.animate_episode(self.problem, panel, *episode)
 
     def verdict(self, measure: str | None = None, *, confidence: float = CONFIDENCE) -> str:
         if measure is None and self.rank_by is None and self._only_predicts() and self.ranked_by == "reward":
@@ -130,7 +143,7 @@ class EpisodicResult(LearnedTables):
             if unrewarded:
                 notes.append(
                     f"{label}: {unrewarded * self.runs:,.0f} of {self.runs:,} runs never met a reward, "
-                    "so learned nothing."
+                    "so learned nothing of where one is."
                 )
             if getattr(self.rules[str(label)], "exploring_starts", False):
                 notes.append(
@@ -149,6 +162,7 @@ class EpisodicResult(LearnedTables):
                 self._what_runs_learned(label)
                 for label, rule in self.rules.items()
                 if not (predicts(rule) or isinstance(rule, FiniteHorizonRule))  # whose policy varies by step
+                and self._rewarded(label).any()
             ]
         return notes
 
@@ -157,15 +171,23 @@ class EpisodicResult(LearnedTables):
         episodes = self.runs * self._job.length
         return f"{cut * episodes:,.0f} of {episodes:,} episodes"
 
+    def _rewarded(self, label: str) -> NDArray[np.bool_]:
+        """Mark the kept runs that met a reward. Any other's greedy policy is good or bad only by luck."""
+        unrewarded = self._sample(label, self._entries[label].recording, "unrewarded").kept
+        return unrewarded[: len(self._kept(label))] == 0
+
     def _what_runs_learned(self, label: str) -> str:
         """Say how many runs' greedy policies are optimal or loop, and give the median run's path."""
-        loops, path = self._loops(label), self.path(label)
-        facts = f"loops in {share(loops)}"
+        rewarded, path = self._rewarded(label), self.path(label)
+        judged = np.flatnonzero(rewarded)
+        facts = f"loops in {share(self._loops(label)[judged])}"
         with contextlib.suppress(InputError):  # there may be no discount, or no finite optimum
             best = self._exact(label, None)
-            facts = f"is optimal in {share(is_optimal(self._gaps(label, best), best))} and {facts}"
+            facts = f"is optimal in {share(is_optimal(self._gaps(label, best)[judged], best))} and {facts}"
+        runs = counted(len(judged), "run")
+        among = runs if rewarded.all() else f"the {runs} that met a reward"
         return (
-            f"{label}: the greedy policy {facts} of {counted(len(loops), 'run')}. "
+            f"{label}: the greedy policy {facts} of {among}. "
             f"The median run's path, {path.describe()}: {path.spell()}"
         )
 

@@ -257,14 +257,12 @@ class Measurements(Comparison):
 
     def notes(self) -> list[str]:
         """Return what a reader of the summary must also know."""
-        slowed: dict[str, list[str]] = {}
+        slowed: dict[tuple[str, str], list[str]] = {}
         for label, entry in self._entries.items():
             if entry.why_not_lanes:
-                slowed.setdefault(entry.why_not_lanes, []).append(label)
-        return [
-            f"{listed(labels)} ran on the slower scalar target, because {why}."
-            for why, labels in slowed.items()
-        ]
+                how = "slowly, as plain Python" if entry.target == "python" else "on the slower scalar target"
+                slowed.setdefault((how, entry.why_not_lanes), []).append(label)
+        return [f"{listed(labels)} ran {how}, because {why}." for (how, why), labels in slowed.items()]
 
     def __repr__(self) -> str:
         return "\n".join([self.heading(), self._readable().to_string(), *self.notes()])
