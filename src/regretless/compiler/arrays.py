@@ -6,21 +6,20 @@ A whole-array expression stays a formula until it is stored, reduced or named, s
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from regretless.compiler.arithmetic import add, bitwise_and, compare, multiply, select
+from regretless.compiler.arithmetic import add, bitwise_and, compare, larger, multiply, select, truncated
 from regretless.compiler.buffers import DTYPES, Buffer
-from regretless.compiler.control import branch, counted_loop, fail_if
+from regretless.compiler.control import branch, counted_loop, fail_if, whole_number
 from regretless.compiler.conversions import assumed, range_of, type_of
 from regretless.compiler.errors import UnsupportedError
-from regretless.compiler.ir import WORD, code, varies
-from regretless.compiler.variables import UNBOUND, Conflict, Fixed, Meeting, Variable, compound
+from regretless.compiler.ir import FLOATS, WORD, code, varies
 
 Index: TypeAlias = tuple[Any, ...]
 
 READ_ONLY = "this array is read-only; keep what the rule learns in a table of its own"
-REBOUND = "a loop gives this name another array each time round; assign into one array, as in `x[:] = ...`"
+SHARED = "a loop made this array and gave it two names, so it cannot be changed; give one of them a .copy()"
 
 
 class Array:
@@ -28,9 +27,13 @@ class Array:
 
     shape: Index
     legal: Array | None = None
-    """Which cells count in a reduction: in a table of actions, those that the state offers."""
+    """In a table of actions, a flag for each cell, as `primitives.masks` describes."""
     is_list = False
     """It stands for a Python list, on which operators mean something else."""
+    holds_weights = False
+    """Its first axis runs over features, so a state is no index of it."""
+    is_by_state = False
+    """A state indexes it all the same, through `get_by_state` and `set_by_state`."""
 
     def get(self, index: Index) -> Any:
         """Return a cell."""
@@ -51,41 +54,9 @@ class Array:
         """Tell whether its cells are still to be worked out."""
         return False
 
-    def variable_for(self, samples: Sequence[Array], meeting: Meeting) -> Variable:
-        """Make a variable for arrays that come by different paths."""
-        if len({len(each.shape) for each in samples}) > 1:
-            return Fixed(Conflict("it holds arrays with different numbers of axes on different paths"))
-        if meeting.repeated and any(
-            buffer.born > meeting.since for each in samples for buffer in each.buffers()
-        ):
-            are_temporary = all(
-                buffer.born and not each.legal for each in samples for buffer in each.buffers()
-            )
-            return Copy.of(samples) if are_temporary else Fixed(Conflict(REBOUND))
-        if all(isinstance(each, Stored) and each.buffer is vars(self).get("buffer") for each in samples):
-            return compound(
-                samples,
-                meeting,
-                lambda each: each.shape,
-                lambda shape: replace(self, shape=tuple(shape)),  # type: ignore[type-var]
-            )
-        if all(isinstance(each, View) and each.kept_axes() == self.kept_axes() for each in samples):  # type: ignore[attr-defined]
-            return compound(samples, meeting, View.members, self.with_members)  # type: ignore[attr-defined]
-        if all(each is self for each in samples) and isinstance(self, Either | Selection):
-            return compound(samples, meeting, self.members, self.with_members)
-        if meeting.is_loop_head:
-            return Fixed(Conflict(REBOUND))
-
-        def take_apart(array: Array) -> list[Any]:
-            which = next(number for number, each in enumerate(samples) if each is array)
-            return [
-                which,
-                array.shape,
-                *(array if number == which else UNBOUND for number in range(len(samples))),
-            ]
-
-        samples = list({id(each): each for each in samples}.values())
-        return compound(samples, meeting, take_apart, lambda members: Either(*members[:2], members[2:]))  # type: ignore[call-arg]
+    def members(self) -> dict[str, Any]:
+        """Return the fields that can differ between paths, which a variable must hold."""
+        raise NotImplementedError
 
 
 @dataclass(eq=False)
@@ -96,17 +67,23 @@ class Stored(Array):
     shape: Index
     legal: Array | None = None
     is_list: bool = False
+    holds_weights: bool = False
 
     def get(self, index: Index) -> Any:
         return self.buffer.load(index)
 
     def put(self, index: Index, number: Any, mask: Any) -> None:
         if not self.buffer.writable:
-            raise UnsupportedError(REBOUND if self.buffer.born else READ_ONLY)
+            raise UnsupportedError(SHARED if self.buffer.born else READ_ONLY)
+        if type_of(number) in FLOATS and self.buffer.dtype[0] in "iu":
+            number = whole_number(select(mask, number, 0.0))
         self.buffer.store(index, number, mask)
 
     def buffers(self) -> set[Buffer]:
         return {self.buffer}
+
+    def members(self) -> dict[str, Any]:
+        return {"shape": self.shape}
 
 
 class Axis(NamedTuple):
@@ -133,6 +110,10 @@ class View(Array):
     def is_list(self) -> bool:  # type: ignore[override]
         return self.base.is_list
 
+    @property
+    def holds_weights(self) -> bool:  # type: ignore[override]
+        return self.base.holds_weights
+
     def in_base(self, index: Index) -> Index:
         """Translate an index."""
         return tuple(
@@ -154,22 +135,49 @@ class View(Array):
     def is_lazy(self) -> bool:
         return self.base.is_lazy()
 
-    def kept_axes(self) -> Any:
-        """Return all that another view must share for one variable to hold both."""
-        return [axis[1:] for axis in self.axes]
+    def members(self) -> dict[str, Any]:
+        return {"base": self.base, "axes": self.axes, "shape": self.shape}
 
-    def members(self) -> list[Any]:
-        """Return the rest."""
-        return [self.base, self.shape, *(axis.start for axis in self.axes)]
 
-    def with_members(self, members: list[Any]) -> View:
-        """Undo `members`."""
-        base, shape, *starts = members
-        return View(
-            base,
-            tuple(axis._replace(start=start) for axis, start in zip(self.axes, starts, strict=True)),
-            shape,
-        )
+@dataclass(eq=False)
+class Reshaped(Array):
+    """Another array's cells, in order, under another shape."""
+
+    base: Array
+    shape: Index
+
+    @property
+    def legal(self) -> Array | None:  # type: ignore[override]
+        return self.base.legal and replace(self, base=self.base.legal)
+
+    def in_base(self, index: Index) -> Index:
+        """Translate an index."""
+        parts = [0]
+        for part, size in zip(index, self.shape, strict=True):
+            parts[0] = add(multiply(parts[0], size), part)
+        for size in self.base.shape[:0:-1]:
+            known = type(parts[0]) is type(size) is int
+            parts[:1] = divmod(parts[0], max(size, 1)) if known else truncated(parts[0], larger(size, 1))
+        sizes = self.base.shape
+        return tuple(assumed(part, 0, range_of(size)[1] - 1) for part, size in zip(parts, sizes, strict=True))
+
+    def get(self, index: Index) -> Any:
+        return self.base.get(self.in_base(index))
+
+    def put(self, index: Index, number: Any, mask: Any) -> None:
+        self.base.put(self.in_base(index), number, mask)
+
+    def buffers(self) -> set[Buffer]:
+        return self.base.buffers()
+
+    def force(self) -> None:
+        self.base.force()
+
+    def is_lazy(self) -> bool:
+        return self.base.is_lazy()
+
+    def members(self) -> dict[str, Any]:
+        return {"base": self.base, "shape": self.shape}
 
 
 @dataclass(eq=False)
@@ -183,6 +191,10 @@ class Formula(Array):
     is_cell_by_cell: bool = False
     stored: Stored | None = None
 
+    @property
+    def holds_weights(self) -> bool:  # type: ignore[override]
+        return any(isinstance(each, Array) and each.holds_weights for each in self.operands)
+
     def get(self, index: Index) -> Any:
         return self.stored.get(index) if self.stored else self.compute(index)
 
@@ -192,6 +204,7 @@ class Formula(Array):
 
     def force(self) -> None:
         self.stored = self.stored or copy_of(self)
+        self.legal = self.stored.legal
 
     def is_lazy(self) -> bool:
         return not self.stored
@@ -213,7 +226,28 @@ class Either(Array):
             self, options=[each.legal or Formula(self.shape, lambda _: True) for each in self.options]
         )
 
-    def dispatch(self, access: Callable[[Array], Any], number: int = 0) -> Any:
+    @property
+    def is_list(self) -> bool:  # type: ignore[override]
+        return any(each.is_list for each in self.options)
+
+    @property
+    def holds_weights(self) -> bool:  # type: ignore[override]
+        return any(each.holds_weights for each in self.options)
+
+    @property
+    def is_by_state(self) -> bool:  # type: ignore[override]
+        return all(each.is_by_state for each in self.options)
+
+    def get_by_state(self, subscript: Any, *, checked: bool) -> Any:
+        """Read from the option that each run has."""
+        return self.dispatch(lambda option: option.get_by_state(subscript, checked=checked))
+
+    def set_by_state(self, subscript: Any, value: Any, *, checked: bool) -> None:
+        """Write to it."""
+        value = forced(value)
+        self.dispatch(lambda option: option.set_by_state(subscript, value, checked=checked))
+
+    def dispatch(self, access: Callable[[Any], Any], number: int = 0) -> Any:
         """Apply a function to the option that each run has."""
         if number == len(self.options) - 1:
             return access(self.options[number])
@@ -232,13 +266,24 @@ class Either(Array):
     def buffers(self) -> set[Buffer]:
         return {buffer for each in self.options for buffer in each.buffers()}
 
-    def members(self, _: Any) -> list[Any]:
-        """Return what a variable must hold."""
-        return [self.which, self.shape, self.options]
+    def members(self) -> dict[str, Any]:
+        return {"which": self.which, "shape": self.shape, "options": self.options}
 
-    def with_members(self, members: list[Any]) -> Either:
-        """Undo `members`."""
-        return Either(*members)
+
+@dataclass(eq=False)
+class Positions(Array):
+    """0, 1, 2 and so on, as the source of a selection."""
+
+    shape: Index
+
+    def get(self, index: Index) -> Any:
+        return index[0]
+
+    def buffers(self) -> set[Buffer]:
+        return set()
+
+    def members(self) -> dict[str, Any]:
+        return {"shape": self.shape}
 
 
 @dataclass(eq=False)
@@ -261,52 +306,15 @@ class Selection(Array):
     def buffers(self) -> set[Buffer]:
         return self.source.buffers() | self.wanted.buffers()
 
-    def members(self, _: Any) -> list[Any]:
-        """Return what a variable must hold."""
-        return [self.source, self.wanted, self.shape, self.is_list]
-
-    def with_members(self, members: list[Any]) -> Selection:
-        """Undo `members`."""
-        return Selection(*members)
-
-
-@dataclass
-class Copy(Variable):
-    """Holds an array that is made inside a loop, whose next round would overwrite it. It is read-only."""
-
-    dtype: str
-    sample: Array = field(compare=False)
-
-    @classmethod
-    def of(cls, samples: Sequence[Any]) -> Copy:
-        """Make room for any of some arrays."""
-        return cls(
-            max(
-                (buffer.dtype for each in samples for buffer in each.buffers()),
-                key=["b1", "u4", "i4", "i8", "f4", "f8"].index,
-            ),
-            samples[0],
-        )
-
-    def prepare(self) -> None:
-        shape = self.sample.shape
-        self.held = Stored(Buffer.temporary(shape, self.dtype), shape, is_list=self.sample.is_list)
-
-    def store(self, value: Any, mask: Any) -> None:
-        require_same_shape(self.held.shape, value.shape)
-        for_each_cell(value.shape, lambda index: self.held.put(index, value.get(index), mask))
-
-    def load(self) -> Stored:
-        copy = copy_of(self.held)
-        copy.buffer.writable = False
-        return copy
+    def members(self) -> dict[str, Any]:
+        return {"source": self.source, "wanted": self.wanted, "shape": self.shape}
 
 
 def forced(value: Any) -> Any:
     """Return a value with no formula left in it. The formula stays lazy for any use outside this branch."""
     if isinstance(value, Array) and value.is_lazy():
         return copy_of(value)
-    if isinstance(value, View):
+    if isinstance(value, View | Reshaped):
         base = forced(value.base)
         return value if base is value.base else replace(value, base=base)
     return value.stored if isinstance(value, Formula) else value
@@ -324,12 +332,15 @@ def for_each_cell(shape: Index, visit: Callable[[Index], None], outer: Index = (
         )
 
 
+def any_index() -> Any:
+    """Return an index of which nothing is known, for code that will be taken back."""
+    return code.emit("freeze i32 0", WORD, False, (0, 2**31 - 1))
+
+
 def cell_type(array: Array) -> str:
     """Return the type of an array's numbers, by compiling a read and taking it back."""
     start = code.mark()
-    type_ = type_of(
-        array.get(tuple(code.emit("freeze i32 0", WORD, False, (0, 2**31 - 1)) for _ in array.shape))
-    )
+    type_ = type_of(array.get(tuple(any_index() for _ in array.shape)))
     code.rewind(start)
     return type_
 
@@ -340,6 +351,7 @@ def copy_of(array: Array, dtype: str = "") -> Stored:
     copy = Stored(
         Buffer.temporary(array.shape, dtype), array.shape, array.legal and copy_of(array.legal), array.is_list
     )
+    copy.holds_weights = array.holds_weights
     for_each_cell(array.shape, lambda index: copy.buffer.store(index, array.get(index), True))
     return copy
 

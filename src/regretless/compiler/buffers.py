@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,6 +56,8 @@ class Buffer:
     bounds: tuple[int, int] | None = None
     born: int = 0
     """When a temporary buffer was made."""
+    site: Any = None
+    """For a list: the statement that made it."""
 
     @classmethod
     def temporary(cls, shape: tuple[Any, ...], dtype: str) -> Buffer:
@@ -172,6 +175,13 @@ class Buffer:
     def is_on_lanes(self) -> bool:
         """Whether an access reaches a cell for each of several runs."""
         return code.lane is None and (type(self.lane_stride) is Value or self.lane_stride > 0)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it is a user's array of numbers with fewer than 64 bits, or with no sign."""
+        return self.dtype not in ("b1", "i8", "f8") and not (
+            self.bounds or self.born or self.lane_stride != 0
+        )
 
     @property
     def number_type(self) -> str:
@@ -354,18 +364,29 @@ class Buffer:
         return [code.cells[key][1] for key in keys]
 
 
+def widest(dtypes: Iterable[str]) -> str:
+    """Return the type of cell that can hold any of some others."""
+    return max(dtypes, key=lambda dtype: ("buif".index(dtype[0]), dtype[1:]))
+
+
 def room_for(length: Any) -> Any:
     """Return a length that is the same in all runs, and no less than this one."""
+    return emitted(bound_of(length)) if varies(length) else length
 
-    def emitted(bound: Any) -> Any:
-        match bound:
-            case ("word", number):
-                return larger(Value(f"%w{number}", INT, False, 0), 0)
-            case (name, first, second):
-                return (add if name == "add" else multiply)(emitted(first), emitted(second))
-        return bound
 
-    return emitted(length.bound or length.high) if varies(length) else length
+def bound_of(length: Any) -> Any:
+    """Return a length's bound, as `Value` describes it."""
+    return length.bound or length.high if type(length) is Value else length
+
+
+def emitted(bound: Any) -> Any:
+    """Work out a bound."""
+    match bound:
+        case ("word", number):
+            return larger(Value(f"%w{number}", INT, False, 0), 0)
+        case (name, first, second):
+            return (add if name == "add" else multiply)(emitted(first), emitted(second))
+    return bound
 
 
 def may_overlap(key: tuple[Any, ...], other: tuple[Any, ...]) -> bool:

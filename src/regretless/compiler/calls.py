@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import dataclasses
+import difflib
 import functools
+import operator
 import random
+import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any, TypeVar
 
 import numpy as np
 
+from regretless.compiler.arrays import Array
 from regretless.compiler.control import fail_if
+from regretless.compiler.conversions import is_number, origin_of, with_origin
 from regretless.compiler.errors import GLOBAL_RANDOMNESS, MistakeError, UnsupportedError
 from regretless.compiler.fingerprint import is_library
-from regretless.compiler.ir import code
+from regretless.compiler.ir import NARROW, NUMPY, PYTHON, Value, code
 from regretless.compiler.variables import Conflict, Maybe
+from regretless.primitives.barred import BARRED_USED, BarredActionError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,11 +29,22 @@ OVERLOADS: dict[Any, Callable[..., Any]] = {}
 """By the function that is called."""
 INLINERS: dict[type, Callable[..., Any]] = {}
 """By the type of what is called."""
+ELEMENTWISE: set[Any] = set()
+"""The operators, and the functions that work on one number at a time."""
+ON_CELLS: dict[Any, Callable[..., Any]] = {}
+"""What each operator means between the cells of arrays."""
+BY_NAME: dict[str, Callable[..., Any]] = {}
+"""The overloads of SciPy's functions, which are too slow to import unless the user has."""
 
 INSTEAD = {
     "print": "to watch a run, use rl.trace(problem, rule), which plays it as plain Python",
-    "append": "use a comprehension, or fill an array from np.zeros(n)",
-    "sorted": "use np.sort or np.argsort",
+    **dict.fromkeys(["partition", "argpartition", "nlargest", "nsmallest"], "use np.sort or np.argsort"),
+    **dict.fromkeys(["einsum", "tensordot", "inner", "kron"], "use @, np.outer and np.sum"),
+    **dict.fromkeys(["pinv", "lstsq"], "use np.linalg.solve or np.linalg.inv"),
+    **dict.fromkeys(["map", "filter", "vectorize", "apply_along_axis"], "use a comprehension"),
+    **dict.fromkeys(["brentq", "bisect", "newton", "minimize_scalar"], "write the bisection as a loop"),
+    **dict.fromkeys(["pop", "remove", "insert", "extend"], "use np.delete, np.append or a comprehension"),
+    "unique": "use np.bincount, or np.sort",
     "dict": "keep what the rule learns in tables, declared in tables()",
     "set": "keep a flag for each arm in a table, declared in tables()",
 }
@@ -46,10 +63,33 @@ def overload(*functions: Any) -> Callable[[F], F]:
 class Method(functools.partial[Any]):
     """An overload that is bound to an array or a number."""
 
+    @classmethod
+    def named(cls, name: str, meaning: Callable[..., Any], owner: Any) -> Method:
+        """Bind a method that a user has named."""
+        method = cls(meaning, owner)
+        vars(method)["__name__"] = name
+        return method
+
+
+class ActionCount(int):
+    """The length of a row of actions, not all of which may be on offer."""
+
 
 def overload_of(callee: Any) -> Callable[..., Any] | None:
     """Return a function's overload, if it has one."""
-    return callee if type(callee) is Method else OVERLOADS.get(callee) if type(callee).__hash__ else None  # type: ignore[truthy-function]
+    if type(callee) is Method:
+        return callee
+    if type(callee).__hash__ is None:
+        return None
+    return OVERLOADS.get(callee)
+
+
+def adopt_imported() -> None:
+    """Register the overloads of those of SciPy's modules that have been imported."""
+    for name in list(BY_NAME):
+        module, _, path = name.partition(":")
+        if module in sys.modules:
+            OVERLOADS[operator.attrgetter(path)(sys.modules[module])] = BY_NAME.pop(name)
 
 
 def call(callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -58,9 +98,9 @@ def call(callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
         callee, arguments = callee.__func__, (callee.__self__, *arguments)
     if meaning := overload_of(callee):
         try:
-            return meaning(
-                *map(present, arguments), **{name: present(each) for name, each in keywords.items()}
-            )
+            arguments = tuple(map(present, arguments))
+            result = meaning(*arguments, **{name: present(each) for name, each in keywords.items()})
+            return with_origin(result, result_origin(callee, arguments, result)) if code.checked else result
         except TypeError as error:
             if error.__traceback__ and error.__traceback__.tb_next:
                 raise
@@ -82,11 +122,45 @@ def call(callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if type(method := getattr(type(callee), "__call__", None)) is FunctionType and not is_library(method):  # noqa: B004
         return call(method, callee, *arguments, **keywords)
     name = name_of(callee)
-    raise UnsupportedError(
-        f"{name} is not among the functions that compile; "
-        + INSTEAD.get(
-            name, "write it with arithmetic, loops and the NumPy functions that docs/own-rules.md lists"
-        )
+    known = [name_of(each) for each in OVERLOADS if is_library(each) or isinstance(each, np.ufunc)]
+    raise UnsupportedError(f"{name} is not among the functions that compile; {nearest(name, known)}")
+
+
+def nearest(name: str, known: list[str]) -> str:
+    """Say what to write instead of a function."""
+    if close := name not in INSTEAD and difflib.get_close_matches(name, set(known) - {name}, cutoff=0.7):
+        return f"the nearest that do: {', '.join(close)}"
+    return INSTEAD.get(
+        name, "write it with loops and the functions that the manual's page on own rules lists"
+    )
+
+
+def result_origin(callee: Any, arguments: tuple[Any, ...], result: Any) -> str:
+    """Tell whose number a function returns in plain Python."""
+    if type(result) is not Value:
+        return ""
+    module = getattr(callee, "__module__", None) or "numpy"
+    if module == "math" or callee in (int, float, bool, len, operator.contains, any, all):
+        return PYTHON
+    if type(callee) is Method or module.startswith(("numpy", "scipy")):
+        name = name_of(callee)
+        return PYTHON if name in ("item", "index", "count") else NUMPY if name != "this method" else ""
+    if not all(map(is_number, arguments)):
+        return NUMPY if callee is operator.matmul else result.origin
+    origins = set(map(origin_of, arguments))
+    if module == "_operator" and not origins.isdisjoint((NUMPY, NARROW)):
+        return NUMPY
+    if module in ("_operator", "builtins"):
+        return origins.pop() if len(origins) == 1 else ""
+    return result.origin
+
+
+def kind_of(value: Any) -> str:
+    """Say what a value is."""
+    if isinstance(value, Array):
+        return "list" if value.is_list else "NumPy array"
+    return (
+        "number" if is_number(value) else "list" if isinstance(value, list) else type(value).__name__.lower()
     )
 
 
@@ -127,8 +201,13 @@ def usable(value: Any) -> Any:
 
 
 def present(value: Any) -> Any:
-    """Return a value that may be None, and raise TypeError in the runs where it is."""
+    """Return a value that may be None or a barred action's, and raise in the runs where it is."""
     if type(value) is not Maybe:
-        return value
-    fail_if(value.is_absent, TypeError, "None is used as a value; look for a path that ends without `return`")
+        return int(value) if type(value) is ActionCount else value
+    if value.absent is None:
+        fail_if(
+            value.is_absent, TypeError, "None is used as a value; look for a path that ends without `return`"
+        )
+    else:
+        fail_if(value.is_absent, BarredActionError, BARRED_USED)
     return value.value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import sys
@@ -18,31 +19,36 @@ from regretless.compiler.arrays import (
     Either,
     Formula,
     Index,
+    Positions,
+    Reshaped,
     Selection,
     Stored,
     View,
     cell_type,
     copy_of,
     forced,
+    require_same_shape,
 )
 from regretless.compiler.buffers import Buffer
-from regretless.compiler.calls import call, overload
-from regretless.compiler.control import fail_if
-from regretless.compiler.conversions import as_type, is_number, type_of
-from regretless.compiler.elementwise import clip
+from regretless.compiler.calls import call, overload, present
+from regretless.compiler.control import converted_cell, fail_if
+from regretless.compiler.conversions import as_type, common_type, is_number, type_of
 from regretless.compiler.errors import UnsupportedError
 from regretless.compiler.indexing import (
     as_array,
     assign,
     broadcast_cell,
     broadcast_shape,
-    get_item,
+    flags_of,
+    flattened,
     mapped,
     selected,
 )
-from regretless.compiler.ir import BOOL, FLOAT, FLOATS, INT, SINGLE
-from regretless.compiler.objects import METHODS, PROPERTIES, Series, counting
-from regretless.compiler.reductions import filled, flattened, plain
+from regretless.compiler.ir import BOOL, FLOAT, FLOATS, INT, SINGLE, Value
+from regretless.compiler.objects import METHODS, PROPERTIES, is_list
+from regretless.compiler.reductions import plain, summands
+from regretless.compiler.series import Series, counting
+from regretless.compiler.subscripts import get_item, true_indices
 from regretless.primitives import masks
 from regretless.primitives.numbers import for_each, scratch
 
@@ -56,7 +62,7 @@ def type_named(dtype: Any) -> str:
 
 def shape_of(shape: Any) -> Index:
     """Check a shape that was given."""
-    sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    sizes = tuple(map(present, shape)) if isinstance(shape, tuple | list) else (shape,)
     for size in sizes:
         fail_if(
             type_of(size) in FLOATS or op.compare("lt", size, 0),
@@ -69,15 +75,17 @@ def shape_of(shape: Any) -> Index:
 @overload(np.full)
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     """Make an array of one number."""
-    number = fill_value if dtype is None else as_type(fill_value, type_named(dtype))
-    return Formula(shape_of(shape), lambda _: number)
+    fill = forced(array_of(fill_value, dtype))
+    if isinstance(fill, Array):
+        return mapped(lambda _, cell: cell, full(shape, 0), fill)  # type: ignore[no-any-return]
+    return Formula(shape_of(shape), lambda _: fill)
 
 
 @overload(np.full_like)
 def full_like(array: Any, fill_value: Any, dtype: Any = None) -> Array:
     """Make an array of one number, with another's shape and type."""
     array = as_array(array)
-    number = as_type(fill_value, cell_type(array) if dtype is None else type_named(dtype))
+    number = converted_cell(fill_value, cell_type(array) if dtype is None else type_named(dtype))
     return Formula(array.shape, lambda _: number, legal=array.legal)
 
 
@@ -89,25 +97,37 @@ overload(np.ones)(lambda shape, dtype=float: full(shape, 1, dtype))
 overload(np.zeros_like, np.empty_like)(lambda array, dtype=None: full_like(array, 0, dtype))
 overload(np.ones_like)(lambda array, dtype=None: full_like(array, 1, dtype))
 overload(np.eye, np.identity)(
-    lambda n: Formula(shape_of((n, n)), lambda index: as_type(op.compare("eq", *index), FLOAT))
+    lambda n, *, dtype=float: Formula(
+        shape_of((n, n)), lambda index: as_type(op.compare("eq", *index), type_named(dtype))
+    )
 )
 
 
 @overload(np.arange)
-def arange(*ends: Any) -> Array:
-    """Make an array of whole numbers."""
-    return array_of(counting(*((0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3])))  # type: ignore[no-any-return]
+def arange(*ends: Any, dtype: Any = None) -> Any:
+    """Make an array of evenly spaced numbers."""
+    start, stop, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
+    if common_type(start, stop, step) not in FLOATS:
+        return array_of(counting(start, stop, step), dtype)
+    if Value in map(type, ends):
+        raise UnsupportedError("np.arange of floats takes constants; use np.linspace, or step * np.arange(n)")
+    return array_of(np.arange(start, stop, step).tolist(), dtype)
 
 
 @overload(np.array)
 def array_of(values: Any, dtype: Any = None) -> Any:
     """Copy an array, a list or a range."""
     if isinstance(values, Series):
-        values = Formula((values.length,), lambda index, series=values: series.item(index[0]))  # type: ignore[misc]
+        values = items_as_array(values)
     if isinstance(values, Selection) and dtype is None:
         return replace(values, is_list=False)
-    convert = (lambda cell: cell) if dtype is None else (lambda cell: as_type(cell, type_named(dtype)))
+    convert = (lambda cell: cell) if dtype is None else (lambda cell: converted_cell(cell, type_named(dtype)))
     return convert(values) if is_number(values) else plain(as_array(values), convert)  # type: ignore[no-untyped-call]
+
+
+def items_as_array(series: Series) -> Array:
+    """Return a range as an array."""
+    return Formula((series.length,), lambda index: series.item(index[0]))
 
 
 @overload(np.asarray)
@@ -129,7 +149,7 @@ def masked(array: Array, legal: Array | None) -> Array:
 
 def unmasked(array: Any) -> Any:
     """Return the same cells, with none passed over."""
-    if isinstance(array, View):
+    if isinstance(array, View | Reshaped):
         return replace(array, base=unmasked(array.base))
     if isinstance(array, Either):
         return replace(array, options=list(map(unmasked, array.options)))
@@ -137,10 +157,34 @@ def unmasked(array: Any) -> Any:
 
 
 @overload(np.transpose)
-def transposed(array: Array) -> Array:
+def transposed(array: Any) -> Array:
     """Reverse the axes."""
-    axes = len(array.shape)
+    axes = len((array := as_numpy(array) if is_list(array) else array).shape)
     return View(array, tuple(Axis(0, 1, axes - 1 - axis) for axis in range(axes)), array.shape[::-1])
+
+
+@overload(np.reshape)
+def reshaped(array: Any, *shape: Any) -> Array:
+    """Give an array another shape. As in NumPy, the result is a view if the cells lie in order."""
+    array = forced(as_array([array] if is_number(array) else array))
+    sizes = list(map(present, shape[0] if isinstance(shape[0], tuple | list) else shape))
+    cells = flattened(array).shape[0]
+    if any(op.is_int(size, -1) for size in sizes):
+        rest = functools.reduce(op.multiply, [size for size in sizes if not op.is_int(size, -1)], 1)
+        length = cells if op.is_int(rest, 1) else op.no_more_than(call(operator.floordiv, cells, rest), cells)
+        sizes = [length if op.is_int(size, -1) else size for size in sizes]
+    require_same_shape((cells,), (functools.reduce(op.multiply, shape_of(sizes), 1),))
+    return Reshaped(array if is_in_order(array) else copy_of(array), tuple(sizes))
+
+
+def is_in_order(array: Array) -> bool:
+    """Tell whether NumPy can reshape an array without copying it."""
+    if array.is_list or not isinstance(array, View) or len(array.shape) == 1:
+        return not array.is_list
+    kept = [(axis.along, axis.step) for axis in array.axes if axis.step]
+    return kept == sorted(kept) and all(
+        size is whole for size, whole in zip(array.shape[:0:-1], array.base.shape[::-1], strict=False)
+    )
 
 
 @overload(np.diag)
@@ -158,15 +202,13 @@ def diagonal(array: Any) -> Array:
 def flat_nonzero(array: Any) -> Array:
     """Return the indices of the cells that are true."""
     array = flattened(as_array(array))
-    return selected(Formula(array.shape, operator.itemgetter(0)), array)
+    return selected(Positions(array.shape), array)
 
 
 @overload(np.nonzero)
-def nonzero(array: Any) -> tuple[Array]:
-    """Return the same, in a tuple."""
-    if len(as_array(array).shape) != 1:
-        raise UnsupportedError("the indices of true cells can be found only along one axis")
-    return (flat_nonzero(array),)
+def nonzero(array: Any) -> tuple[Array, ...]:
+    """Return the same for each axis."""
+    return (flat_nonzero(array),) if len(as_array(array).shape) == 1 else true_indices(as_array(array))
 
 
 @overload(np.where)
@@ -176,18 +218,16 @@ def where(condition: Any, *options: Any) -> Any:
 
 
 @overload(np.cumsum)
-def running_totals(array: Any) -> Any:
+def running_totals(array: Any, axis: int | None = None) -> Any:
     """Add each cell to those before it."""
-    array = filled(flattened(as_array(array)), 0)
-    return call(routines.running_totals, copy_of(array, "f8" if cell_type(array) in FLOATS else "i8"))
-
-
-@overload(np.searchsorted)
-def search_sorted(array: Any, value: Any, side: str = "left") -> Any:
-    """Count the cells that come before a number."""
-    return call(
-        np.sum, plain(as_array(array), lambda cell: op.compare("lt" if side == "left" else "le", cell, value))
-    )
+    array = as_array(array)
+    if axis is not None and (len(array.shape) > 2 or not -len(array.shape) <= axis < len(array.shape)):
+        raise UnsupportedError("np.cumsum runs along an axis of a vector or a matrix")
+    array = flattened(array) if axis is None else array
+    array = summands(array) if array.legal else array
+    totals = copy_of(plain(array), "f8" if cell_type(array) in FLOATS else "i8")
+    call(routines.running_totals, transposed(totals) if axis in (1, -1) else totals)
+    return totals
 
 
 @overload(np.argsort)
@@ -195,7 +235,7 @@ def sorting_order(array: Any, kind: str | None = None) -> Any:
     """Return the indices that sort an array."""
     if len(as_array(array).shape) != 1:
         raise UnsupportedError("only an array with one axis can be sorted")
-    return call(routines.sorting_order, copy_of(as_array(array)))
+    return call(routines.sorting_order, copy_of(as_array(array)), routines.is_before)
 
 
 @overload(np.nan_to_num)
@@ -224,38 +264,73 @@ def each(function: Any, *operands: Any, size: Any = None) -> Any:
     if size is None and not arrays:
         return call(function, *operands)
     shape = broadcast_shape([*arrays, *([] if size is None else [full(size, 0)])])
-    legal = next((array.legal for array in arrays if array.legal and len(array.shape) == len(shape)), None)
     return copy_of(
         Formula(
             shape,
             lambda index: call(function, *(broadcast_cell(as_array(x), index) for x in operands)),
-            legal=legal,
+            legal=flags_of(arrays, shape),
         )
     )
 
 
-overload(np.sort)(
-    lambda array: get_item(array := forced(as_array(array)), sorting_order(array), checked=False)
-)
-overload(np.median)(lambda array: call(routines.median, call(np.sort, flattened(as_array(array)))))
-overload(np.copy)(lambda array: copy_of(as_array(array)))
+def single_item(array: Any) -> Any:
+    """Return a number, or the one cell of an array."""
+    if is_number(array):
+        return array
+    require_same_shape((cells := flattened(array)).shape, (1,))
+    return cells.get((0,))
+
+
+def dtype_of(*arrays: Any) -> Any:
+    """Return the type of cell that holds the numbers of some arrays."""
+    types = {type_of(each) if is_number(each) else cell_type(as_array(each)) for each in arrays}
+    return np.dtype(float if types & {*FLOATS} else bool if types == {BOOL} else int)
+
+
+@overload(np.sort)
+def sorted_array(array: Any, kind: str | None = None) -> Any:
+    """Sort a copy."""
+    return get_item(array := forced(as_array(array)), sorting_order(array), checked=False)
+
+
+overload(np.copy)(lambda array: replace(copy_of(as_array(array)), is_list=False))
+overload(np.ravel)(lambda array: reshaped(array, -1))
+overload(np.result_type)(dtype_of)
 overload(np.trace)(lambda matrix: call(np.sum, diagonal(matrix)))
-overload(np.ndim)(lambda array: 0 if is_number(array) else len(as_array(array).shape))
-overload(np.shape)(lambda array: () if is_number(array) else as_array(array).shape)
-overload(np.size)(lambda array: 1 if is_number(array) else flattened(as_array(array)).shape[0])
-METHODS.update(
-    astype=lambda array, dtype: mapped(lambda cell: as_type(cell, type_named(dtype)), array),
-    clip=clip,
-    copy=lambda array: array if is_number(array) else copy_of(array),
-    cumsum=running_totals,
-    argsort=sorting_order,
-    fill=assign,
-    flatten=lambda array: array_of(flattened(array)),
-    index=lambda array, wanted: call(routines.index_of, array, wanted),
-    nonzero=nonzero,
-    transpose=transposed,
+overload(np.ndim)(lambda array: 0 if is_number(array) else len(as_numpy(array).shape))
+overload(np.shape)(lambda array: () if is_number(array) else as_numpy(array).shape)
+overload(np.size)(lambda array: 1 if is_number(array) else flattened(as_numpy(array)).shape[0])
+overload(masks.legal_among)(
+    lambda arrays: flags_of([each for each in arrays if isinstance(each, Array)], as_array(arrays[0]).shape)
 )
+overload(masks.has_flags)(lambda array: isinstance(array, Array) and array.legal is not None)
+METHODS.update(
+    astype=lambda array, dtype: mapped(lambda cell: converted_cell(cell, type_named(dtype)), array),
+    copy=lambda array: array if is_number(array) else copy_of(array),
+    fill=assign,
+    flatten=lambda array: copy_of(flattened(array)),
+    item=single_item,
+    reshape=reshaped,
+    sort=lambda array: assign(array, sorted_array(array)),
+    tolist=lambda array: array if is_number(array) else call(list, array),
+    __getitem__=lambda array, index: get_item(array, index, checked=True),
+)
+for _name in (
+    "argsort",
+    "clip",
+    "cumprod",
+    "cumsum",
+    "nonzero",
+    "ravel",
+    "repeat",
+    "round",
+    "take",
+    "trace",
+    "transpose",
+):
+    METHODS[_name] = functools.partial(call, getattr(np, _name))
 PROPERTIES.update(
     T=transposed,
-    **{name: (lambda array, name=name: call(getattr(np, name), array)) for name in ("ndim", "shape", "size")},
+    dtype=dtype_of,
+    **{name: functools.partial(call, getattr(np, name)) for name in ("ndim", "shape", "size")},
 )

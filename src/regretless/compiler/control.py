@@ -10,18 +10,41 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
-from regretless.compiler.arithmetic import add, bitwise_and, bitwise_or, compare, logical_not, subtract
+from regretless.compiler.arithmetic import (
+    absolute,
+    add,
+    bitwise_and,
+    bitwise_or,
+    compare,
+    logical_not,
+    subtract,
+)
 from regretless.compiler.conversions import (
     any_lane,
+    as_type,
     assumed,
     cast,
     intrinsic,
     lane_bits,
     lane_numbers,
     range_of,
+    type_of,
 )
 from regretless.compiler.errors import CertainError
-from regretless.compiler.ir import BOOL, FLOAT, INT, Failure, LaneLoop, Mark, Value, code, type_name, varies
+from regretless.compiler.ir import (
+    BOOL,
+    FLOAT,
+    FLOATS,
+    INT,
+    WORD,
+    Failure,
+    LaneLoop,
+    Mark,
+    Value,
+    code,
+    type_name,
+    varies,
+)
 from regretless.compiler.variables import Fixed, Meeting, Slot, variable_for
 
 Values: TypeAlias = dict[str, Any]
@@ -66,7 +89,7 @@ class Join:
         together = all(mark.mask is self.start.mask for mark in marks)
         repeated = any(mark.loops > self.start.loops for mark in marks)
         divergent = not (together or self.exclusive) and (repeated or len(marks) > 1)
-        meeting = Meeting(self.start.serial, divergent, repeated)
+        meeting = Meeting(self.start.serial, divergent, repeated, paths=[each for _, each in self.arrivals])
         variables = {
             name: variable_for([values[name] for _, values in self.arrivals], meeting)
             for name in self.arrivals[0][1]
@@ -171,6 +194,20 @@ def fail_if(condition: Any, exception: type[BaseException], message: str) -> Non
     code.mask = mask
 
 
+def whole_number(x: Any) -> Any:
+    """Drop a float's fraction. Where any code is a user's, one that no int can hold raises."""
+    if code.checked:
+        fail_if(compare("ne", x, x), ValueError, "cannot convert float NaN to integer")
+        fail_if(compare("ge", absolute(x), 2.0**63), OverflowError, "this float is too large for an int")
+    return as_type(x, INT)
+
+
+def converted_cell(number: Any, type_: str) -> Any:
+    """Convert a number to the type of an array's cells."""
+    is_cut = type_ in (INT, WORD) and type_of(number) in FLOATS
+    return whole_number(number) if is_cut else as_type(number, type_)
+
+
 def rewind(start: Mark) -> None:
     """Take back an attempt at a loop, and any `return` that it made."""
     code.rewind(start)
@@ -212,7 +249,8 @@ def loop(state: Values, iteration: Callable[[Loop, Values], Values]) -> Values:
     """
     samples, masked = {name: [value] for name, value in state.items()}, False
     start, depth = code.mark(), len(code.joins)
-    meeting = Meeting(start.serial, repeated=True, is_loop_head=True)
+    paths: list[Values] = []
+    meeting = Meeting(start.serial, repeated=True, is_loop_head=True, paths=paths)
     while True:
         end, head = Loop(masked=masked), code.fresh("loop")
         variables = {name: variable_for(values, meeting) for name, values in samples.items()}
@@ -232,6 +270,7 @@ def loop(state: Values, iteration: Callable[[Loop, Values], Values]) -> Values:
             after, fits = {}, False
         del code.joins[depth:]
         masked |= not fits
+        paths.append(after)
         for name, value in after.items() if code.mask is not False else ():
             samples[name].append(value)
             fits &= variable_for(samples[name], meeting) == variables[name]

@@ -15,6 +15,8 @@ from regretless.compiler.ir import (
     INT,
     LEAST,
     MOST,
+    NUMPY,
+    PYTHON,
     SINGLE,
     SUFFIXES,
     WORD,
@@ -52,6 +54,17 @@ def type_of(number: Any) -> str:
 def range_of(number: Any) -> tuple[int, int]:
     """Return the least and the most that a whole number can be."""
     return (number.low, number.high) if type(number) is Value else (int(number), int(number))
+
+
+def origin_of(number: Any) -> str:
+    """Tell whose number this would be in plain Python."""
+    return number.origin if type(number) is Value else PYTHON if isinstance(number, int | float) else NUMPY
+
+
+def with_origin(number: Any, origin: str) -> Any:
+    """Say whose number this would be. Only a user's code asks."""
+    is_news = code.checked and type(number) is Value and number.origin != origin
+    return replace(number, origin=origin) if is_news else number
 
 
 def common_type(*numbers: Any) -> str:

@@ -5,18 +5,17 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from regretless.compiler import arithmetic as op
 from regretless.compiler import routines
-from regretless.compiler.arrays import Array, Formula, copy_of
-from regretless.compiler.calls import OVERLOADS, Method, call, overload
-from regretless.compiler.control import branch, fail_if, lane_by_lane
+from regretless.compiler.arrays import Array
+from regretless.compiler.calls import ELEMENTWISE, ON_CELLS, Method, call, overload
+from regretless.compiler.control import branch, fail_if, lane_by_lane, whole_number
 from regretless.compiler.conversions import (
     as_type,
     cast,
@@ -24,22 +23,36 @@ from regretless.compiler.conversions import (
     element,
     intrinsic,
     is_number,
+    origin_of,
     range_of,
     reinterpreted,
     type_of,
     vector_of,
 )
 from regretless.compiler.errors import UnsupportedError
-from regretless.compiler.fingerprint import is_library
-from regretless.compiler.indexing import as_array, count_of, mapped
-from regretless.compiler.ir import BOOL, FLOAT, FLOATS, INT, SINGLE, WORD, Value, code, type_name, varies
+from regretless.compiler.exactness import ON_BOOLEANS, on_booleans
+from regretless.compiler.indexing import as_array, mapped
+from regretless.compiler.ir import (
+    BOOL,
+    FLOAT,
+    FLOATS,
+    INT,
+    NUMPY,
+    SINGLE,
+    WORD,
+    Value,
+    code,
+    type_name,
+    varies,
+)
+from regretless.compiler.sequences import on_objects
 from regretless.compiler.statements import inline
 from regretless.primitives import elementary, numbers
+from regretless.primitives.masks import WEIGHTED
 
-ON_BOOLEANS = {op.add: op.bitwise_or, op.multiply: op.bitwise_and}
-"""What + and * mean between NumPy's arrays of booleans."""
 C_LIBRARY = {
     **{name: name for name in ("log2", "log10", "log1p", "expm1", "tan", "sinh", "cosh", "fmod", "hypot")},
+    **{name: name for name in ("exp2", "cbrt")},
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "tanh")},
     **dict.fromkeys(("erf", "erfc", "lgamma"), ""),
 }
@@ -49,6 +62,7 @@ C_LIBRARY = {
 def elementwise(meaning: Callable[..., Any], *functions: Any) -> None:
     """Give functions a meaning on numbers, and so on arrays."""
     overload(*functions)(lambda *operands: mapped(meaning, *operands))
+    ELEMENTWISE.update(functions)
 
 
 def routine(function: Any) -> Callable[..., Any]:
@@ -56,51 +70,44 @@ def routine(function: Any) -> Callable[..., Any]:
     return functools.partial(inline, function)
 
 
-def define_operator(function: Any, meaning: Callable[..., Any], *ufuncs: Any) -> None:
+def define_operator(function: Any, meaning: Callable[..., Any], ufunc: Any) -> None:
     """Give an operator a meaning on numbers and arrays. On other things it keeps Python's."""
 
     def on_cells(*cells: Any) -> Any:
-        both = meaning in ON_BOOLEANS and common_type(*cells) == BOOL
-        return ON_BOOLEANS[meaning](*cells) if both else meaning(*cells)
+        if function not in ON_BOOLEANS or common_type(*cells) != BOOL:
+            return meaning(*cells)
+        return on_booleans(function, cells, {NUMPY})
+
+    def on_arrays(*operands: Any) -> Any:
+        result = mapped(on_cells, *operands)
+        return weighted(result, operands) if function is operator.mul else result
 
     @overload(function)
     def apply(*operands: Any) -> Any:
         if is_number(operands[0]) and is_number(operands[-1]):
             return meaning(*operands)
         if any(isinstance(each, Array) and not each.is_list for each in operands):
-            return mapped(on_cells, *operands)
+            return on_arrays(*operands)
         return on_objects(function, *operands)
 
-    elementwise(on_cells, *ufuncs)
+    overload(ufunc)(on_arrays)
+    ELEMENTWISE.update([function, ufunc])
+    ON_CELLS[function] = on_cells
 
 
-def on_objects(function: Any, first: Any, *others: Any) -> Any:
-    """Apply an operator to tuples, lists, strings, None or records."""
-    operands = first, *others
-    method = getattr(type(first), f"__{function.__name__.rstrip('_')}__", None)
-    if type(method) is FunctionType and not is_library(method):
-        return call(method, *operands)
-    if function is operator.mul and isinstance(first, list) and len(first) == 1:
-        repeated = copy_of(Formula((count_of(0, others[0], 1),), lambda _: first[0]))
-        repeated.is_list = True
-        return repeated
-    if function in (operator.eq, operator.ne):
-        if all(isinstance(each, tuple) for each in operands) and len(first) == len(others[0]):
-            equal = functools.reduce(op.bitwise_and, map(OVERLOADS[operator.eq], *operands), True)
-            return equal if function is operator.eq else op.logical_not(equal)
-        if not any(isinstance(each, Array | list) for each in operands):
-            return function(*operands)
-    if (
-        function is operator.add
-        and all(type(each) is type(first) for each in operands)
-        and isinstance(first, tuple | list | str)
-    ):
-        return function(*operands)
-    if any(each is None for each in operands):
-        type_of(None)
-    raise UnsupportedError(
-        "this operator compiles for numbers and arrays; turn a list into an array with np.array"
-    )
+def weighted(product: Any, factors: Sequence[Any]) -> Any:
+    """Flag the barred actions to which a plain array gives a weight, so that no sum can pass them over."""
+    if not (isinstance(product, Array) and (flags := product.legal)):
+        return product
+    for weights in (each for each in map(as_array, factors) if isinstance(each, Array) and not each.legal):
+        product.legal = mapped(
+            lambda flag, weight: op.select(
+                op.bitwise_and(op.compare("le", flag, 0), op.compare("ne", weight, 0)), WEIGHTED, flag
+            ),
+            flags,
+            weights,
+        )
+    return product
 
 
 def division(a: Any, b: Any) -> tuple[Any, Any]:
@@ -125,8 +132,24 @@ def power(x: Any, y: Any) -> Any:
         if y in (1, 2, 3, 4):
             return functools.reduce(op.multiply, [x] * int(y))
     if common_type(x, y) in FLOATS or (type(y) is int and y < 0):
-        return call(routines.float_power, as_type(x, FLOAT), as_type(y, FLOAT))
+        return call(routines.float_power, as_type(x, FLOAT), as_type(y, FLOAT), Method(exact_power))
     return call(routines.integer_power, x, y)
+
+
+def exact_power(estimate: Any, x: Any, y: Any) -> Any:
+    """Ask the C library for a user's power that is nearly whole, as 9 ** 1.5 is, since int() may follow."""
+    if not code.checked:
+        return estimate
+    whole = rounded("rint", estimate)
+    is_near = op.compare(
+        "lt", op.absolute(op.subtract(estimate, whole)), op.multiply(op.smaller(whole, 2.0**40), 2.0**-46)
+    )
+
+    def exact() -> dict[str, Any]:
+        return {"": whole} if code.on_gpu else lane_by_lane(lambda: {"": in_c_library("pow", x, y)})
+
+    is_doubtful = op.bitwise_and(is_near, op.compare("ne", x, 1.0))
+    return branch(is_doubtful, exact, lambda: {"": estimate}, (1, 1000))[""]
 
 
 def square_root(x: Any) -> Any:
@@ -144,7 +167,9 @@ def rounded(name: str, x: Any) -> Any:
 
 def whole(x: Any) -> Any:
     """Return int(x)."""
-    return as_type(x, INT) if type_of(x) in FLOATS else op.add(x, 0)
+    if type_of(x) not in FLOATS:
+        return op.add(x, 0)
+    return int(x) if type(x) is not Value and math.isfinite(x) else whole_number(x)
 
 
 def in_c_library(name: str, *operands: Any) -> Any:
@@ -178,6 +203,12 @@ def on_floats(function: Any) -> Callable[[Any], Any]:
 
 
 exponential, plain_log = on_floats(elementary.exp), on_floats(elementary.log)
+
+
+def log_to_base(x: Any, base: Any) -> Any:
+    """Divide logarithms with Python's very bits, since int() often follows."""
+    log = plain_log if code.on_gpu else functools.partial(in_c_library, "log")
+    return op.divide(log(x), log(base))
 
 
 def natural_log(x: Any) -> Any:
@@ -235,10 +266,10 @@ for _name in ("floor", "ceil", "trunc"):
 
 overload(int, np.int64)(whole)
 overload(float, np.float64)(lambda x: float(x) if isinstance(x, str) else as_type(x, FLOAT))
-overload(round)(lambda x: whole(rounded("rint", x)))
 overload(divmod)(division)
-overload(math.pow)(lambda x, y: power(as_type(x, FLOAT), y))
-overload(math.log)(lambda x, *base: functools.reduce(op.divide, map(natural_log, (x, *base))))
+elementwise(lambda x, y: power(as_type(x, FLOAT), y), math.pow, np.float_power)
+elementwise(lambda x, base=None: natural_log(x) if base is None else log_to_base(x, base), math.log)
+elementwise(functools.partial(in_c_library, "tgamma"), math.gamma)
 overload(np.isclose)(lambda a, b, rtol=1e-5, atol=1e-8: mapped(routine(routines.is_close), a, b, rtol, atol))
 elementwise(power, pow)
 elementwise(op.absolute, abs, np.abs)
@@ -250,13 +281,14 @@ elementwise(on_floats(elementary.sin), math.sin, np.sin, elementary.sin)
 elementwise(on_floats(elementary.cos), math.cos, np.cos, elementary.cos)
 elementwise(on_floats(elementary.tanh), math.tanh, np.tanh, elementary.tanh)
 elementwise(lambda x: op.multiply(x, x), np.square)
-elementwise(functools.partial(rounded, "rint"), np.rint, np.round)
+elementwise(lambda x: rounded("rint", as_type(x, FLOAT)), np.rint)
 elementwise(lambda x: op.compare("ne", x, x), math.isnan, np.isnan)
 elementwise(lambda x: op.compare("eq", op.absolute(x), math.inf), math.isinf, np.isinf)
 elementwise(lambda x: op.compare("lt", op.absolute(x), math.inf), math.isfinite, np.isfinite)
 elementwise(lambda x, y: intrinsic("copysign", FLOAT, x, y), math.copysign, np.copysign)
 elementwise(lambda a, b: op.bitwise_and(as_type(a, BOOL), as_type(b, BOOL)), np.logical_and)
 elementwise(lambda a, b: op.bitwise_or(as_type(a, BOOL), as_type(b, BOOL)), np.logical_or)
+elementwise(lambda a, b: op.bitwise_xor(as_type(a, BOOL), as_type(b, BOOL)), np.logical_xor)
 elementwise(op.logical_not, np.logical_not)
 elementwise(op.select, numbers.where)
 elementwise(routine(routines.maximum), np.maximum)
@@ -279,6 +311,38 @@ def as_fraction(bits: Value) -> Value:
     signed = op.instruction("xor", WORD, bits, 2**31)
     centred = code.pure(f"sitofp {signed} to {type_name(FLOAT, signed.is_vector)}", FLOAT, signed.is_vector)
     return replace(op.add(op.multiply(centred, 2.0**-32), 0.5 + 2.0**-33), of_word=bits)  # type: ignore[no-any-return]
+
+
+@overload(np.round, np.around)
+def numpy_round(x: Any, decimals: Any = 0) -> Any:
+    """Round to some decimal places, as NumPy does."""
+    return mapped(lambda cell: with_decimals(routines.round_scaled, cell, decimals), x)
+
+
+@overload(round)
+def python_round(x: Any, ndigits: Any = None) -> Any:
+    """Round to a whole number, or to some decimal places."""
+    if ndigits is None:
+        return whole(rounded("rint", x))
+    if origin_of(x) == NUMPY or type(ndigits) is not int or ndigits < 0:
+        return numpy_round(x, ndigits)
+    return with_decimals(routines.round_exactly, x, ndigits, Method(multiply_add))
+
+
+def with_decimals(function: Any, x: Any, decimals: Any, *others: Any) -> Any:
+    """Round one number. A whole number stays one."""
+    is_whole = type_of(x) not in FLOATS
+    if range_of(decimals) == (0, 0) or (is_whole and range_of(decimals)[0] >= 0):
+        return rounded("rint", x)
+    result = call(function, as_type(x, FLOAT), decimals, *others)
+    return whole(result) if is_whole else result
+
+
+def multiply_add(a: Any, b: Any, c: Any) -> Any:
+    """Return a·b + c, with one rounding for floats, as NumPy's BLAS has."""
+    if common_type(a, b, c) == BOOL:
+        return op.bitwise_or(op.bitwise_and(a, b), c)
+    return intrinsic("fma", FLOAT, a, b, c) if common_type(a, b, c) == FLOAT else op.add(op.multiply(a, b), c)
 
 
 @overload(np.clip)

@@ -14,6 +14,10 @@ class MistakeError(UnsupportedError):
     """Code that would be wrong as plain Python too."""
 
 
+class HiddenMistakeError(MistakeError):
+    """Code that as plain Python would raise nothing, and be wrong, as when it counts barred actions."""
+
+
 class NoSourceError(UnsupportedError):
     """A function whose source is lost, or has changed since. It can still run as plain Python."""
 
@@ -23,3 +27,7 @@ class CertainError(Exception):
 
     def __init__(self, exception: type[BaseException] | None = None, message: str = "") -> None:
         self.exception, self.message = exception, message
+
+
+class RestartError(Exception):
+    """Something was learned that earlier code depends on. It is in `code.hints`, for another try."""

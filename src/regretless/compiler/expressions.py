@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import ast
 import builtins
+import functools
 import operator
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
 
+from regretless.compiler import barred
 from regretless.compiler.arithmetic import logical_not
-from regretless.compiler.arrays import Array, Formula, Index, Stored, copy_of, forced
-from regretless.compiler.buffers import Buffer
-from regretless.compiler.calls import OVERLOADS, Method, call, imported, overload_of, present, usable
+from regretless.compiler.arrays import Array, forced
+from regretless.compiler.calls import Method, call, imported, overload_of, present, usable
 from regretless.compiler.control import branch, fail_if
-from regretless.compiler.errors import UnsupportedError
-from regretless.compiler.indexing import as_array, selected
-from regretless.compiler.ir import Value
-from regretless.compiler.objects import attribute, item, series_of, truth
+from regretless.compiler.conversions import with_origin
+from regretless.compiler.errors import HiddenMistakeError, UnsupportedError
+from regretless.compiler.exactness import exactly, fractional_power
+from regretless.compiler.ir import PYTHON, Value, code
+from regretless.compiler.lists import new_list
+from regretless.compiler.objects import attribute, item, truth
+from regretless.compiler.series import Iterator, Series, collected, series_of
 from regretless.compiler.source import Definition
-from regretless.compiler.variables import UNBOUND, Maybe
+from regretless.compiler.variables import UNBOUND, Conflict, Maybe
 
 OPERATORS: dict[type, Any] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv},
@@ -35,13 +39,16 @@ INSTEAD: dict[type, str] = {
     **dict.fromkeys([ast.Dict, ast.DictComp], "a dict does not compile; use a table, declared in tables()"),
     **dict.fromkeys([ast.Set, ast.SetComp], "a set does not compile; use a table of flags"),
     ast.JoinedStr: "text does not compile; to watch a run, use rl.trace(problem, rule)",
-    ast.NamedExpr: ":= does not compile; assign on a line of its own",
     ast.Try: "try does not compile; test for the case with if",
     ast.Global: "a global cannot be changed; keep it in a table, declared in tables()",
     ast.Nonlocal: "nonlocal does not compile; return the new value",
     **dict.fromkeys([ast.Import, ast.ImportFrom], "import at the top of the file"),
     ast.Match: "match does not compile; use if and elif",
 }
+WHOLE_WEIGHTS = (
+    "with features, a whole table stands for its weights, which a state cannot index; take the state's row "
+    "first, as in (memory.q[state] + memory.other[state]).max()"
+)
 
 
 @dataclass(eq=False)
@@ -61,6 +68,11 @@ class Scope:
         self.locals: set[str] = set()
         self.checked = True
         """Whether indices are checked."""
+        self.is_users = not function.__globals__.get("__name__", "").startswith("regretless.")
+        self.named_within: list[str] = []
+        """The names that `:=` assigns."""
+        self.divided: set[ast.AST] = set()
+        """The operands of the divisions that have been met."""
         self.waiting: list[Any] = []
         """Operands that are evaluated and not yet used."""
 
@@ -73,6 +85,14 @@ class Scope:
         raise UnsupportedError(
             INSTEAD.get(type(node), "this kind of statement or expression does not compile")
         )
+
+    def apply(self, callee: Any, /, *operands: Any, **keywords: Any) -> Any:
+        """Call a function or an operator."""
+        if not (self.is_users and overload_of(callee)):
+            return call(callee, *operands, **keywords)
+        if barred.has_flags(list(keywords.values())):
+            barred.screened(lambda *_: None, callee, list(keywords.values()))
+        return barred.screened(functools.partial(exactly, callee, **keywords), callee, operands)
 
     def operands(self, nodes: Iterable[ast.expr]) -> list[Any]:
         """Evaluate expressions in order."""
@@ -111,9 +131,18 @@ class Scope:
         if type(condition) is not Value:
             return if_true() if condition else if_false()
         self.force_waiting()
-        return usable(
-            branch(condition, lambda: {"": forced(if_true())}, lambda: {"": forced(if_false())})[""]
-        )
+        names = self.names
+
+        def side(evaluate: Callable[[], Any]) -> dict[str, Any]:
+            self.names = dict(names) if self.named_within else names
+            return {"": forced(evaluate())} | {
+                name: self.names.get(name, UNBOUND) for name in self.named_within
+            }
+
+        after = branch(condition, lambda: side(if_true), lambda: side(if_false))
+        self.names = names
+        names.update({name: after[name] for name in self.named_within})
+        return usable(after[""])
 
     def bind(self, target: ast.expr, value: Any) -> None:
         """Assign to a name, or to several."""
@@ -150,11 +179,28 @@ class Scope:
         name = node.attr
         if name.startswith("__") and not name.endswith("__"):
             name = f"_{self.function.__qualname__.split('.')[-2].lstrip('_')}{name}"
-        return attribute(present(self.value(node.value)), name)
+        value = attribute(owner := present(self.value(node.value)), name)
+        return barred.attribute_read(owner, name, value) if self.is_users else value
+
+    def NamedExpr(self, node: ast.NamedExpr) -> Any:
+        self.bind(node.target, self.value(node.value))
+        if self.outer and node.target.id not in self.locals:
+            self.outer.names[node.target.id] = Conflict(
+                "a name from := in a comprehension is used outside it"
+            )
+        return self.names[node.target.id]
 
     def Subscript(self, node: ast.Subscript) -> Any:
         owner, subscript = self.subscripted(node)
-        return item(owner, subscript, checked=self.checked)
+        code.site = node
+        return self.item(owner, subscript)
+
+    def item(self, owner: Any, subscript: Any) -> Any:
+        """Return `owner[subscript]`."""
+        if self.is_users and isinstance(owner, Array) and owner.holds_weights and not owner.is_by_state:
+            raise HiddenMistakeError(WHOLE_WEIGHTS)
+        found = item(owner, subscript, checked=self.checked)
+        return barred.cell_read(owner, subscript, found) if self.is_users else found
 
     def subscripted(self, node: ast.Subscript, earlier: Any = None) -> tuple[Any, Any]:
         """Evaluate what is indexed, and the index."""
@@ -167,19 +213,27 @@ class Scope:
     def Tuple(self, node: ast.Tuple) -> tuple[Any, ...]:
         return tuple(map(forced, self.operands(node.elts)))
 
-    def List(self, node: ast.List) -> list[Any]:
-        return list(map(forced, self.operands(node.elts)))
+    def List(self, node: ast.List) -> Any:
+        items = list(map(forced, self.operands(node.elts)))
+        code.site = node
+        return new_list(items)
 
     def BinOp(self, node: ast.BinOp) -> Any:
-        return OVERLOADS[OPERATORS[type(node.op)]](*map(present, self.operands([node.left, node.right])))
+        if type(node.op) is ast.Div:
+            self.divided |= {node.left, node.right}
+        operands = self.operands([node.left, node.right])
+        code.site = node
+        if type(node.op) is ast.Pow and self.is_users and (node in self.divided or is_negated(node.right)):
+            return barred.screened(
+                lambda *both: fractional_power(*map(present, both)), operator.pow, operands
+            )
+        return self.apply(OPERATORS[type(node.op)], *operands)
 
     def UnaryOp(self, node: ast.UnaryOp) -> Any:
         operand = self.value(node.operand)
-        return (
-            logical_not(truth(operand))
-            if type(node.op) is ast.Not
-            else call(OPERATORS[type(node.op)], operand)
-        )
+        if type(node.op) is ast.Not:
+            return with_origin(logical_not(truth(operand)), PYTHON)
+        return self.apply(OPERATORS[type(node.op)], operand)
 
     def BoolOp(self, node: ast.BoolOp, first: int = 0) -> Any:
         value = self.value(node.values[first])
@@ -211,11 +265,11 @@ class Scope:
         if isinstance(op, ast.Is | ast.IsNot):
             if isinstance(left, Value | Array | Maybe) and right is not None:
                 raise UnsupportedError("`is` can compare a number only with None; use ==")
-            holds = left.is_absent if isinstance(left, Maybe) else left is right
+            holds = left.is_absent if isinstance(left, Maybe) and left.absent is None else left is right
         elif isinstance(op, ast.In | ast.NotIn):
-            holds = call(operator.contains, right, left)
+            holds = self.apply(operator.contains, right, left)
         else:
-            return call(OPERATORS[type(op)], left, right)
+            return self.apply(OPERATORS[type(op)], left, right)
         return logical_not(holds) if isinstance(op, ast.IsNot | ast.NotIn) else holds
 
     def Call(self, node: ast.Call) -> Any:
@@ -233,35 +287,43 @@ class Scope:
         keywords = {
             str(keyword.arg): value for keyword, value in zip(node.keywords, values[count:], strict=True)
         }
-        return usable(call(callee, *values[:count], **keywords))
+        code.site = node
+        return usable(self.apply(callee, *values[:count], **keywords))
 
     def Lambda(self, node: Definition) -> Closure:
         return Closure(node, self, list(map(forced, self.operands(node.args.defaults))))
 
-    def ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
+    def generated(self, node: ast.ListComp | ast.GeneratorExp) -> Series:
+        """Return a comprehension's items, each worked out when it is asked for."""
         if len(node.generators) > 1:
             raise UnsupportedError("a comprehension can have one `for`; write the others as loops")
         self.force_waiting()
         generator = node.generators[0]
         series = series_of(forced(present(self.value(generator.iter))))
-        inner = Scope(self.function, {}, self)
-        inner.checked = self.checked
-        wanted = Stored(Buffer.temporary((series.length,), "b1"), (series.length,)) if generator.ifs else None
 
-        def cell(index: Index) -> Any:
-            inner.bind(generator.target, series.item(index[0]))
-            if not wanted:
-                return present(inner.value(node.elt))
+        def item(number: Any) -> Any:
+            inner = Scope(self.function, {}, self)
+            inner.checked = self.checked
+            inner.named_within = [each.target.id for each in ast.walk(node) if type(each) is ast.NamedExpr]
+            inner.bind(generator.target, series.item(number))
+            if not generator.ifs:
+                return forced(inner.value(node.elt))
             passes = truth(inner.BoolOp(ast.BoolOp(ast.And(), generator.ifs)))
-            wanted.put(index, passes, True)
-            return present(inner.either(passes, lambda: inner.value(node.elt), bool))
+            return inner.either(passes, lambda: present(inner.value(node.elt)), lambda: None)
 
-        if series.is_mixed:
-            items = [forced(cell((number,))) for number in range(series.length)]
-            values: Any = as_array(items) if wanted else items
-        else:
-            values = copy_of(Formula((series.length,), cell))
-            values.is_list = True
-        return selected(values, wanted, is_list=True) if wanted else values
+        return replace(series, item=item, is_filtered=bool(generator.ifs))
 
-    GeneratorExp = ListComp
+    def ListComp(self, node: ast.ListComp) -> Any:
+        series = self.generated(node)
+        code.site = node
+        return collected(series)
+
+    def GeneratorExp(self, node: ast.GeneratorExp) -> Iterator:
+        return Iterator(self.generated(node))
+
+
+def is_negated(node: ast.expr) -> bool:
+    """Tell whether an exponent is written as -n, -n + 1 or 1 - n."""
+    if isinstance(node, ast.BinOp):
+        return is_negated(node.left) or (type(node.op) is ast.Sub and type(node.left) is ast.Constant)
+    return isinstance(node, ast.UnaryOp) and type(node.op) is ast.USub

@@ -16,6 +16,7 @@ from regretless.compiler.arithmetic import (
     is_int,
     larger,
     logical_not,
+    multiply,
     no_more_than,
     select,
     smaller,
@@ -27,13 +28,13 @@ from regretless.compiler.arrays import (
     Axis,
     Formula,
     Index,
+    Positions,
+    Reshaped,
     Selection,
     Stored,
     View,
-    cell_type,
     copy_of,
     for_each_cell,
-    forced,
     in_active_lanes,
     require_same_shape,
 )
@@ -43,6 +44,7 @@ from regretless.compiler.conversions import any_lane, as_type, common_type, is_n
 from regretless.compiler.errors import CertainError, UnsupportedError
 from regretless.compiler.ir import BOOL, FLOATS, INT, WORD, Value, code, varies
 from regretless.compiler.shuffles import picked
+from regretless.primitives.barred import BARRED_USED, BarredActionError
 
 OUT_OF_RANGE = "an index is out of range for its array"
 LONGEST_BLENDED = 8
@@ -53,8 +55,8 @@ def as_array(value: Any) -> Any:
     """Turn a list or a tuple, perhaps of rows, into an array. Leave anything else."""
     if not isinstance(value, tuple | list | range):
         return value
-    if len(value) > LONGEST_BLENDED and (values := np.array(value)).dtype.kind in "bif":
-        return Stored(Buffer.constant(values), values.shape)
+    if len(value) > LONGEST_BLENDED and is_constant(value):
+        return Stored(Buffer.constant(values := np.array(value)), values.shape)
     items = [as_array(item) for item in value]
     if all(map(is_number, items)):
         type_ = common_type(*items, *([] if items else [0.0]))
@@ -69,6 +71,18 @@ def as_array(value: Any) -> Any:
         lambda index: picked([item.get(index[1:]) for item in items], index[0]),
         items,
     )
+
+
+def flattened(array: Array) -> Array:
+    """Put all of an array's cells along one axis."""
+    return array if len(array.shape) == 1 else Reshaped(array, (functools.reduce(multiply, array.shape, 1),))
+
+
+def is_constant(value: Any) -> bool:
+    """Tell whether a value is a number that is known now and fits 64 bits, or a list of such."""
+    if isinstance(value, tuple | list | range):
+        return all(map(is_constant, value))
+    return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
 
 
 def broadcast_shape(arrays: Sequence[Array]) -> Index:
@@ -101,14 +115,21 @@ def mapped(function: Callable[..., Any], *operands: Any) -> Any:
     if not (arrays := [each for each in operands if isinstance(each, Array)]):
         return function(*operands)
     shape = broadcast_shape(arrays)
-    legal = next((each.legal for each in arrays if each.legal), None)
     return Formula(
         shape,
         lambda index: function(*(broadcast_cell(each, index) for each in operands)),
         operands,
-        legal and Formula(shape, functools.partial(broadcast_cell, legal)),
+        flags_of(arrays, shape),
         is_cell_by_cell=True,
     )
+
+
+def flags_of(arrays: Sequence[Array], shape: Index) -> Array | None:
+    """Return the flags of what is worked out from some arrays: an action must be on offer in each."""
+    flags = [each.legal for each in arrays if each.legal]
+    if not flags:
+        return None
+    return Formula(shape, lambda at: functools.reduce(smaller, [broadcast_cell(each, at) for each in flags]))
 
 
 def position(part: Any, size: Any, *, checked: bool) -> Any:
@@ -178,76 +199,36 @@ def viewed(array: Array, subscript: Any, *, checked: bool) -> View:
         elif is_number(part):
             axes.append(Axis(position(part, next(sizes), checked=checked)))
         else:
-            raise UnsupportedError("an array can be an index only by itself; index one axis at a time")
+            raise UnsupportedError("an index is a number, a slice, None, or an array or a list of numbers")
     return View(array, tuple(axes), tuple(shape))
+
+
+def offered(flags: Array) -> Array:
+    """Tell which of some flags are those of actions on offer."""
+    return Formula(flags.shape, lambda index: compare("gt", flags.get(index), 0), [flags])
+
+
+def true_cells(array: Array) -> Stored:
+    """Work out which cells are true. That of an action which is not on offer never is."""
+    flags = offered(array.legal) if array.legal else True
+    return copy_of(
+        Formula(array.shape, lambda at: bitwise_and(as_type(array.get(at), BOOL), broadcast_cell(flags, at)))
+    )
 
 
 def selected(source: Array, wanted: Array, *, is_list: bool = False) -> Selection:
     """Return the cells of a list where another is true."""
-    if len(source.shape) != 1 or len(wanted.shape) != 1:
-        raise UnsupportedError("cells can be picked out by a condition only from an array with one axis")
     require_same_shape(source.shape, wanted.shape)
-    legal = source.legal or wanted.legal
-    wanted = copy_of(
-        mapped(lambda a, b: bitwise_and(as_type(a, BOOL), as_type(b, BOOL)), wanted, legal or True)
-    )
-    source = copy_of(source) if source.buffers() else source
+    wanted = true_cells(replace_flags(wanted, flags_of([source, wanted], source.shape)))
+    source = source if isinstance(source, Positions) else copy_of(replace_flags(source, None))
     size = source.shape[0]
     count = counted_loop(size, {"": 0}, lambda _, cell, state: {"": add(state[""], wanted.get((cell,)))})[""]
     return Selection(source, wanted, (no_more_than(count, size),), is_list)
 
 
-def get_item(array: Array, subscript: Any, *, checked: bool) -> Any:
-    """Return `array[subscript]`."""
-    if isinstance(subscript, Array | list):
-        indices = as_array(subscript)
-        if cell_type(indices) == BOOL:
-            return selected(array, indices)
-        array, indices, axes = forced(array), forced(indices), len(indices.shape)
-
-        def cell(index: Index) -> Any:
-            return array.get(
-                (position(indices.get(index[:axes]), array.shape[0], checked=True), *index[axes:])
-            )
-
-        return copy_of(Formula((*indices.shape, *array.shape[1:]), cell))
-    view = viewed(array, subscript, checked=checked)
-    return view if view.shape else view.get(())
-
-
-def set_item(array: Array, subscript: Any, value: Any, *, checked: bool) -> None:
-    """Carry out `array[subscript] = value`."""
-    if not isinstance(subscript, Array | list):
-        is_whole = subscript is Ellipsis or (type(subscript) is slice and subscript == slice(None))
-        assign(array if is_whole else viewed(array, subscript, checked=checked), value)
-        return
-    indices, value = copy_of(as_array(subscript)), as_array(value)
-    if cell_type(indices) == BOOL and is_number(value):
-        require_same_shape(array.shape, indices.shape)
-        for_each_cell(
-            array.shape, lambda index: array.put(index, value, bitwise_and(code.mask, indices.get(index)))
-        )
-        return
-    if len(array.shape) != 1 or len(indices.shape) != 1:
-        raise UnsupportedError("an array can be an index, in an assignment, only along one axis")
-    values = copy_of(value) if isinstance(value, Array) else value
-    by_condition = cell_type(indices) == BOOL
-    wanted = selected(array, indices) if by_condition else indices
-    if isinstance(values, Array):
-        require_same_shape(wanted.shape, values.shape)
-
-    def write(_: Any, cell: Any, state: dict[str, Any]) -> dict[str, Any]:
-        def put(where: Any) -> dict[str, Any]:
-            array.put(
-                (where,), broadcast_cell(values, (in_active_lanes(state[""], wanted.shape[0]),)), code.mask
-            )
-            return {"": add(state[""], 1)}
-
-        if isinstance(wanted, Selection):
-            return branch(wanted.wanted.get((cell,)), lambda: put(cell), lambda: state)
-        return put(position(indices.get((cell,)), array.shape[0], checked=True))
-
-    counted_loop(indices.shape[0], {"": 0}, write)
+def replace_flags(array: Array, legal: Array | None) -> Array:
+    """Return the same numbers, with other flags or none."""
+    return Formula(array.shape, array.get, [array], legal)
 
 
 def is_safe_to_write(target: Array, value: Any) -> bool:
@@ -263,6 +244,8 @@ def assign(target: Array, value: Any, combine: Callable[[Any, Any], Any] | None 
     """Write a number or an array over all of an array, or combine it with what is there, as `+=` does."""
     value = as_array(value)
     if isinstance(value, Array):
+        while len(value.shape) > max(len(target.shape), 1) and is_int(value.shape[0], 1):
+            value = viewed(value, 0, checked=False)
         if len(value.shape) > len(target.shape):
             raise CertainError(ValueError, "an array is assigned to something with fewer axes")
         require_same_shape(target.shape, broadcast_shape([target, value]))
@@ -275,6 +258,14 @@ def assign(target: Array, value: Any, combine: Callable[[Any, Any], Any] | None 
             old = target.get(index)
             if type_of(number := combine(old, number)) in FLOATS and type_of(old) not in FLOATS:
                 raise CertainError(TypeError, "an array of whole numbers cannot take floats in place")
+        if target.legal and isinstance(value, Array) and value.legal:
+            is_barred = compare("le", broadcast_cell(value.legal, index), 0)
+            fail_if(
+                bitwise_and(compare("gt", target.legal.get(index), 0), is_barred),
+                BarredActionError,
+                BARRED_USED,
+            )
+        target.put(index, number, code.mask)
         target.put(index, number, code.mask)
 
     def write_all(mask: Any) -> dict[str, Any]:

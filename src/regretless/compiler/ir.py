@@ -15,11 +15,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.compiler.errors import UnsupportedError
+
 BOOL, WORD, INT, SINGLE, FLOAT = "i1", "i32", "i64", "float", "double"
 """The types of numbers. A word is an int that is known to lie from 0 to 2^32 - 1."""
 FLOATS = (SINGLE, FLOAT)
 LEAST, MOST = -(2**63), 2**63 - 1
 RANGES = {BOOL: (0, 1), WORD: (0, 2**32 - 1)}
+PYTHON, NUMPY, NARROW = "python", "numpy", "narrow"
+"""Whose number a value would be in plain Python. A narrow one is NumPy's, with fewer than 64 bits."""
 SUFFIXES = {SINGLE: "f32", FLOAT: "f64"}
 
 
@@ -46,6 +50,8 @@ class Value:
     """For a uniform draw: the word that it was made from."""
     low_word: Any = None
     """For an int: a function that computes its low 32 bits without the others."""
+    origin: str = ""
+    """PYTHON, NUMPY or NARROW, if that is known. They differ on booleans, and on division by zero."""
 
     def __str__(self) -> str:
         return f"{type_name(self.held_as or self.type, self.is_vector)} {self.name}"
@@ -85,9 +91,11 @@ class Failure(NamedTuple):
 class Code:
     """One function. There is a single instance, which `kernels` guards with a lock."""
 
-    def begin(self, width: int, features: str, *, checked: bool) -> None:
+    def begin(self, width: int, features: str, hints: dict[Any, Any], *, checked: bool) -> None:
         """Start a function for this many lanes."""
         self.width, self.features = width, features
+        self.hints = hints
+        """What earlier tries at this function learned."""
         self.has_mask_registers = "+avx512f" in features
         self.checked = checked
         """Whether any of the code is a user's, so that indices in rules and problems must be checked."""
@@ -118,6 +126,12 @@ class Code:
         self.cells: dict[Any, tuple[int, Any]] = {}
         """What some cells of tables are known to hold, and since when."""
         self.user_line: Any = None
+        self.site: Any = None
+        """The expression that is being worked out, by which a list that it makes is known in `hints`."""
+        self.rounds: list[Any] = []
+        """For each loop of a user's that is open: a bound on its rounds, or None."""
+        self.watcher: int | None = None
+        """The scratch array that holds the address of a function which tells a long loop whether to stop."""
 
     def fresh(self, prefix: str) -> str:
         """Make a new name."""
@@ -274,6 +288,8 @@ def literal(number: Any, type_: str, is_vector: bool) -> Value:
             text = "0x" + struct.pack(">d", np.float32(number) if type_ == SINGLE else number).hex()
         return Value(repeated(type_, text, code.width) if is_vector else text, type_, is_vector, 0)
     number = int(bool(number) if type_ == BOOL else number)
+    if not LEAST <= number <= MOST:
+        raise UnsupportedError("a whole number beyond 64 bits does not compile; write it as a float")
     if type_ == BOOL and is_vector and not code.has_mask_registers:
         return Value(repeated(WORD, str(-number), code.width), BOOL, True, 0, number, number, held_as=WORD)
     text = str(number if type_ != WORD else (number + 2**31) % 2**32 - 2**31)

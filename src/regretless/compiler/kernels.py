@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import ctypes
 import functools
 import hashlib
@@ -13,7 +14,7 @@ import os
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +25,16 @@ from regretless.compiler import cpu, cuda
 from regretless.compiler.arguments import Packer
 from regretless.compiler.built_in import built_in
 from regretless.compiler.cache import read_cached, write_cached
-from regretless.compiler.errors import UnsupportedError
+from regretless.compiler.errors import HiddenMistakeError, RestartError, UnsupportedError
 from regretless.compiler.fingerprint import Walk, walk_of
 from regretless.compiler.ir import code
+from regretless.primitives.barred import BarredActionError
 from regretless.primitives.tables import aligned_zeros
 
 WITHOUT_GIL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 ALWAYS_CHECK = os.environ.get("REGRETLESS_CHECK_INDICES") == "1"
+
+EXCEPTIONS: dict[str, Any] = vars(builtins) | {"BarredActionError": BarredActionError}
 
 statistics: Counter[str] = Counter()
 """How many kernels this process has "compiled" and "loaded" from disk."""
@@ -46,7 +50,7 @@ class Kernel:
 
     def __init__(self, entry: bytes) -> None:
         facts, _, self.code = entry.partition(b"\n")
-        self.failures, self.scratch = json.loads(facts)
+        self.failures, self.scratch, self.watcher = json.loads(facts)
 
     @functools.cached_property
     def address(self) -> int:
@@ -101,13 +105,47 @@ class Call:
         self.kernel = kernel
 
 
+class Watcher:
+    """A function that a long loop calls now and then, so that Python can handle signals such as Ctrl-C."""
+
+    def __init__(self, stopped: Callable[[], Any]) -> None:
+        self.caught: list[BaseException] = []
+        answers = answers_for(stopped, self.caught)
+        next(answers)
+        self.callback = ctypes.CFUNCTYPE(ctypes.c_int64)(answers.__next__)
+        self.address = ctypes.cast(self.callback, ctypes.c_void_p).value
+
+
+def answers_for(stopped: Callable[[], Any], caught: list[BaseException]) -> Iterator[bool]:
+    """Yield whether to stop. A generator resumes within its `try`, where a function would raise on entry."""
+    while True:
+        try:
+            while True:
+                yield bool(caught or stopped())
+        except GeneratorExit:
+            return
+        except BaseException as error:
+            caught.append(error)
+
+
 class Bound(Call):
     """A call that can be made again and again. Between calls, only the cells of its arrays can change."""
 
-    def __init__(self, function: Any, argument: Any, width: int = 1, *, keep_gil: bool = False) -> None:
+    def __init__(
+        self,
+        function: Any,
+        argument: Any,
+        width: int = 1,
+        *,
+        keep_gil: bool = False,
+        stopped: Callable[[], Any] = bool,
+    ) -> None:
         super().__init__(function, argument, width)
         scratch = [aligned_zeros(size, np.uint8) for size in self.kernel.scratch_bytes(self.words)]
         self.alive += scratch
+        self.watcher = None if self.kernel.watcher is None else Watcher(stopped)
+        if self.watcher:
+            scratch[self.kernel.watcher].view(np.uint64)[0] = self.watcher.address
         words = [0, *self.words, *(each.ctypes.data for each in scratch)]
         self.packed = (ctypes.c_int64 * len(words))(*words)
         self.bare: Callable[[], int] = (
@@ -124,26 +162,50 @@ class Bound(Call):
     def failure(self, status: int) -> BaseException:
         """Return the exception that the last call raised. Its `lane` says which run did."""
         name, message = self.kernel.failures[status - 1]
-        error: Any = (getattr(builtins, name) if isinstance(name, str) else list(self.walk.order)[name])(
-            message
-        )
+        error: Any = (EXCEPTIONS[name] if isinstance(name, str) else list(self.walk.order)[name])(message)
+        if self.watcher and self.watcher.caught:
+            error = self.watcher.caught.pop()
+            error.add_note(message)
         error.lane = self.packed[0]
         return error  # type: ignore[no-any-return]
 
 
-def compiled(walk: Walk, width: int, on_gpu: bool, *call: Any) -> bytes:
-    """Compile a kernel, and return it behind a line of what its caller must know."""
+def translated(walk: Walk, width: int, on_gpu: bool, *call: Any) -> None:
+    """Write a kernel's body, as often as it takes to learn what its lists and tables need."""
     from regretless.compiler.translation import translate  # a process that finds its kernels is spared this
 
+    hints: dict[Any, Any] = {}
+    while True:
+        code.begin(
+            width, "" if on_gpu else cpu.features(), hints, checked=walk.has_users_code or ALWAYS_CHECK
+        )
+        if on_gpu:
+            cuda.begin()
+        with contextlib.suppress(RestartError):
+            return translate(*call, cuda.locate if on_gpu else cpu.locate)  # type: ignore[call-arg]
+
+
+def compiled(walk: Walk, width: int, on_gpu: bool, *call: Any) -> bytes:
+    """Compile a kernel, and return it behind a line of what its caller must know."""
     statistics["compiled"] += 1
-    code.begin(width, "" if on_gpu else cpu.features(), checked=walk.has_users_code or ALWAYS_CHECK)
-    if on_gpu:
-        cuda.begin()
-    translate(*call, cuda.locate if on_gpu else cpu.locate)  # type: ignore[call-arg]
+    translated(walk, width, on_gpu, *call)
     failures = [(exception_name(walk, each.exception), each.message) for each in code.failures]
-    return (
-        json.dumps([failures, code.scratch]).encode() + b"\n" + (cuda.ptx() if on_gpu else cpu.object_file())
-    )
+    facts = json.dumps([failures, code.scratch, code.watcher]).encode()
+    return facts + b"\n" + (cuda.ptx() if on_gpu else cpu.object_file())
+
+
+def require_no_hidden_mistake(function: Any, argument: Any) -> None:
+    """Before a call runs as plain Python, refuse the mistakes that only the compiler sees."""
+    packer = Packer()
+    form, walk = packer.pack(argument), walk_of(function, *packer.objects)
+    arrays = {id(array): each for array in walk.arrays if (each := packer.table(array, writable=False))}
+    with _lock:
+        try:
+            translated(walk, 1, False, function, form, packer.objects, arrays)
+        except HiddenMistakeError:
+            raise
+        except UnsupportedError:
+            return
 
 
 def exception_name(walk: Walk, exception: Any) -> int | str:
@@ -152,13 +214,13 @@ def exception_name(walk: Walk, exception: Any) -> int | str:
         raise UnsupportedError("only a class of exception, with its message, can be raised")
     if exception in walk.members:
         return walk.order[exception]
-    return next(cls.__name__ for cls in exception.__mro__ if cls.__module__ == "builtins")
+    return next(cls.__name__ for cls in exception.__mro__ if EXCEPTIONS.get(cls.__name__) is cls)
 
 
 @functools.cache
 def environment() -> str:
     """Digest what shapes machine code besides the kernel's own source."""
     here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), *sorted(here.with_name("primitives").glob("*.py"))]
+    sources = [*sorted(here.rglob("*.py")), *sorted(here.with_name("primitives").glob("*.py"))]
     versions = f"{sys.version} {np.__version__} {llvmlite.__version__} {cpu.processor()} {ALWAYS_CHECK}"
     return hashlib.sha256(b"".join([versions.encode(), *map(Path.read_bytes, sources)])).hexdigest()

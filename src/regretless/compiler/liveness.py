@@ -28,9 +28,16 @@ class Liveness:
         """What is live after `break` and after `continue`."""
         self.locals: set[str] = set()
         self.captured: set[str] = set()
+        body = function.body if isinstance(function.body, list) else [function.body]
         for node in ast.walk(function):
             if isinstance(node, ast.FunctionDef | ast.Lambda) and node is not function:
                 self.captured |= read([node])
+            elif isinstance(node, ast.Assign) and is_lazy(node.value):
+                self.captured |= read([node.value])
+        self.named_within = sorted(
+            {x.target.id for each in body for x in own_nodes(each) if type(x) is ast.NamedExpr}
+        )
+        self.captured.update(self.named_within)  # an `and` or an `if` may skip their assignment
         if isinstance(function, ast.FunctionDef):
             self.locals = assigned(function.body)
             self.before(function.body, set())
@@ -78,6 +85,13 @@ class Liveness:
         returns = any(isinstance(each, ast.Return) for each in own_nodes(node))
         read_after, read_again = (sorted(changed & (live | self.captured)) for live in (after, each_round))
         self.of[node] = Names(read_after, read_again, returns)
+
+
+def is_lazy(node: ast.expr) -> bool:
+    """Tell whether an expression may be an iterator that reads names only when it is looped over."""
+    if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("zip", "enumerate"):
+        return any(map(is_lazy, node.args))
+    return isinstance(node, ast.GeneratorExp)
 
 
 @functools.lru_cache(maxsize=4096)

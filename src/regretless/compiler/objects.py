@@ -6,18 +6,23 @@ import difflib
 import functools
 from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
-from regretless.compiler.arithmetic import add, bitwise_and, compare, logical_not, multiply, select
-from regretless.compiler.arrays import Array, Stored
-from regretless.compiler.calls import Method, call, imported, present
-from regretless.compiler.conversions import as_type, is_number, type_of
+from regretless.compiler.arithmetic import add, bitwise_and, compare, logical_not, multiply
+from regretless.compiler.arrays import Array
+from regretless.compiler.barred import is_barred
+from regretless.compiler.calls import Method, call, imported, kind_of, nearest, present
+from regretless.compiler.conversions import as_type, is_number
 from regretless.compiler.errors import CertainError, MistakeError, UnsupportedError
-from regretless.compiler.indexing import as_array, assign, count_of, get_item, set_item, viewed
-from regretless.compiler.ir import BOOL, FLOATS, Value
+from regretless.compiler.indexing import as_array, assign, position, sliced
+from regretless.compiler.ir import BOOL, Value
+from regretless.compiler.lists import new_list, require_room_for
+from regretless.compiler.series import Series, as_read
+from regretless.compiler.subscripts import get_item, set_item
 from regretless.compiler.variables import Maybe
 from regretless.primitives.records import Memory
 
+LIST_METHODS: dict[str, Callable[..., Any]] = {}
 METHODS: dict[str, Callable[..., Any]] = {}
 PROPERTIES: dict[str, Callable[..., Any]] = {}
 """Those of arrays and of NumPy's numbers."""
@@ -25,27 +30,23 @@ NEWER_NAMES = {"rand": "random", "randint": "integers", "randn": "normal", "done
 """For names that `np.random` and Gym taught."""
 
 
-class Series(NamedTuple):
-    """What a `for` runs through."""
-
-    length: Any
-    item: Callable[[Any], Any]
-    is_mixed: bool = False
-    """Its items are of different kinds, so that the loop must be unrolled."""
-
-
 def attribute(owner: Any, name: str) -> Any:
     """Return `owner.name`."""
     if type(owner) is Memory:
         if (table := vars(owner).get(name)) is None:
             raise MistakeError(f"the memory has no table {name!r}; it has {', '.join(vars(owner))}")
-        return table if table.shape else table.get(())
-    if isinstance(owner, list | tuple) and name == "index":
-        owner = as_array(owner)
-    if isinstance(owner, Array) or is_number(owner):
-        if name not in METHODS and name not in PROPERTIES:
-            raise UnsupportedError(f"{name!r} is not among an array's attributes that compile")
-        return PROPERTIES[name](owner) if name in PROPERTIES else Method(METHODS[name], owner)
+        return table if not isinstance(table, Array) or table.shape else as_read(table, table.get(()))
+    is_sequence = is_list(owner) or type(owner) is tuple
+    if is_sequence or isinstance(owner, Array) or is_number(owner):
+        methods, properties = (LIST_METHODS, {}) if is_sequence else (METHODS, PROPERTIES)
+        if name in properties:
+            return properties[name](owner)
+        if name not in methods:
+            raise UnsupportedError(
+                f"{name!r} is not among a {kind_of(owner)}'s attributes that compile; "
+                + nearest(name, [*methods, *properties])
+            )
+        return Method.named(name, methods[name], owner)
     if isinstance(owner, ModuleType | type):
         return imported(getattr(owner, name))
     if owner is None:
@@ -97,25 +98,42 @@ def is_known(subscript: Any) -> bool:
 def item(owner: Any, subscript: Any, *, checked: bool) -> Any:
     """Return `owner[subscript]`."""
     if isinstance(owner, Array):
-        return get_item(owner, subscript, checked=checked)
+        if owner.is_by_state:
+            return as_read(owner, owner.get_by_state(subscript, checked=checked))  # type: ignore[attr-defined]
+        if owner.is_list and not (is_number(subscript) or type(subscript) is slice):
+            raise CertainError(
+                TypeError, "a list takes one number as its index; make it an array with np.array"
+            )
+        found = as_read(owner, get_item(owner, subscript, checked=checked))
+        return new_list(found) if owner.is_list and type(subscript) is slice else found
+    if isinstance(owner, Series):
+        if type(subscript) is not slice:
+            return owner.item(position(subscript, owner.length, checked=checked))
+        (start, step, _), length = sliced(subscript, owner.length, 0)
+        return Series(length, lambda number: owner.item(add(multiply(number, step), start)))
     if type(method := getattr(type(owner), "__getitem__", None)) is FunctionType:
         return call(method, owner, subscript)
     if isinstance(owner, tuple | list | range) and not is_known(subscript):
-        return get_item(as_array(owner), subscript, checked=True)
+        found = get_item(as_array(owner), subscript, checked=True)
+        return new_list(found) if type(subscript) is slice else found
     if not (isinstance(owner, tuple | list | range | dict) and is_known(subscript)):
         raise UnsupportedError(f"a {kind_of(owner)} cannot take this index; use a table, an array or a tuple")
     try:
-        return imported(owner[subscript])
+        found = imported(owner[subscript])
     except LookupError as error:
         raise CertainError(type(error), str(error)) from None
+    return new_list(found) if type(subscript) is slice and isinstance(found, list) else found
 
 
 def put_item(owner: Any, subscript: Any, value: Any, *, checked: bool) -> None:
     """Carry out `owner[subscript] = value`."""
-    holds_ints = isinstance(owner, Stored) and owner.is_list and owner.buffer.number_type not in FLOATS
-    if holds_ints and type_of(value) in FLOATS:
-        raise UnsupportedError("this list began with whole numbers; begin it with floats, such as 0.0")
-    if isinstance(owner, Array):
+    if is_list(owner):
+        if not is_number(subscript):
+            raise UnsupportedError("a list is assigned to one item at a time; make it an array with np.array")
+        require_room_for(owner, value)
+    if isinstance(owner, Array) and owner.is_by_state:
+        owner.set_by_state(subscript, value, checked=checked)  # type: ignore[attr-defined]
+    elif isinstance(owner, Array):
         set_item(owner, subscript, value, checked=checked)
     elif type(method := getattr(type(owner), "__setitem__", None)) is FunctionType:
         call(method, owner, subscript, value)
@@ -125,15 +143,19 @@ def put_item(owner: Any, subscript: Any, value: Any, *, checked: bool) -> None:
         )
 
 
-def kind_of(value: Any) -> str:
-    """Say what a value is."""
-    return "number" if is_number(value) else "array" if isinstance(value, Array) else type(value).__name__
+def is_list(value: Any) -> bool:
+    """Tell whether a value is a list in plain Python."""
+    return isinstance(value, list) or (isinstance(value, Array) and value.is_list)
 
 
 def truth(value: Any) -> Any:
     """Return `bool(value)`."""
     if is_number(value):
         return as_type(value, BOOL)
+    if is_barred(value):
+        return truth(present(value))
+    if isinstance(value, Series):
+        return compare("gt", value.length, 0)
     if isinstance(value, Maybe):
         return bitwise_and(logical_not(value.is_absent), truth(value.value))
     if isinstance(value, Array):
@@ -144,36 +166,3 @@ def truth(value: Any) -> Any:
         if type(method := getattr(type(value), name, None)) is FunctionType:
             return truth(call(method, value))
     return bool(value)
-
-
-def counting(start: Any, stop: Any, step: Any) -> Series:
-    """Return a range."""
-    if any(type_of(each) in FLOATS for each in (start, stop, step)):
-        raise CertainError(TypeError, "range takes whole numbers; convert with int()")
-    return Series(count_of(start, stop, step), lambda number: add(multiply(number, step), start))
-
-
-def series_of(value: Any) -> Series:
-    """Return what `for` finds in a value."""
-    if isinstance(value, Series):
-        return value
-    if isinstance(value, range):
-        return counting(value.start, value.stop, value.step)
-    if isinstance(value, tuple | list):
-        if len(value) > 16 and all(map(is_number, value)):
-            return series_of(as_array(value))
-        return Series(len(value), lambda number: imported(value[number]), is_mixed=True)
-    if isinstance(value, Array):
-        return Series(value.shape[0], lambda number: iterated(value, number))
-    if hasattr(type(value), "__getitem__") and type(getattr(type(value), "__len__", None)) is FunctionType:
-        return Series(call(type(value).__len__, value), lambda number: item(value, number, checked=True))
-    raise UnsupportedError(f"a {kind_of(value)} cannot be looped over; use a range, an array or a tuple")
-
-
-def iterated(array: Array, number: Any) -> Any:
-    """Return an item of an array. An action not on offer shows as -inf, so `max` passes it over."""
-    view = viewed(array, number, checked=False)
-    if view.shape:
-        return view
-    cell = view.get(())
-    return select(view.legal.get(()), cell, -float("inf")) if view.legal and type_of(cell) in FLOATS else cell

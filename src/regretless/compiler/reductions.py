@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from collections.abc import Callable
@@ -20,17 +19,21 @@ from regretless.compiler.arrays import (
     Selection,
     cell_type,
     copy_of,
+    for_each_cell,
     forced,
     require_same_shape,
 )
 from regretless.compiler.calls import Method, call, overload
 from regretless.compiler.control import fail_if
-from regretless.compiler.conversions import as_type, assumed, common_type, intrinsic, is_number, range_of
-from regretless.compiler.errors import CertainError, UnsupportedError
-from regretless.compiler.indexing import as_array, mapped, viewed
-from regretless.compiler.ir import BOOL, FLOAT, FLOATS, MOST, Value
+from regretless.compiler.conversions import as_type, assumed, common_type, is_number, range_of
+from regretless.compiler.elementwise import multiply_add
+from regretless.compiler.errors import CertainError, HiddenMistakeError, UnsupportedError
+from regretless.compiler.indexing import as_array, flattened, mapped, offered, viewed
+from regretless.compiler.ir import BOOL, FLOAT, FLOATS, LEAST
 from regretless.compiler.objects import METHODS
 from regretless.primitives import numbers
+from regretless.primitives.barred import BarredActionError
+from regretless.primitives.masks import WEIGHT_ON_BARRED, WEIGHTED, refusal
 
 Reducer = Callable[..., Any]
 
@@ -42,30 +45,7 @@ def plain(array: Array, function: Callable[[Any], Any] = lambda cell: cell) -> A
 
 def filled(array: Array, filler: Any) -> Array:
     """Put a number that cannot matter in place of each action that is not on offer."""
-    return plain(mapped(op.select, array.legal, array, filler)) if array.legal else array
-
-
-def flattened(array: Array) -> Array:
-    """Put all of an array's cells along one axis."""
-    if len(array.shape) == 1:
-        return array
-
-    def cell(index: Index) -> Any:
-        parts = list(index)
-        for size in array.shape[:0:-1]:
-            parts[:1] = call(divmod, parts[0], size)
-        return array.get(
-            tuple(
-                assumed(part, 0, range_of(size)[1] - 1) for part, size in zip(parts, array.shape, strict=True)
-            )
-        )
-
-    return Formula(
-        (functools.reduce(op.multiply, array.shape, 1),),
-        cell,
-        [array],
-        array.legal and flattened(array.legal),
-    )
+    return plain(mapped(op.select, offered(array.legal), array, filler)) if array.legal else array
 
 
 def reduction(method: str, *functions: Any) -> Callable[[Reducer], Reducer]:
@@ -77,6 +57,10 @@ def reduction(method: str, *functions: Any) -> Callable[[Reducer], Reducer]:
             array = as_array([array] if is_number(array) else array)
             if not isinstance(array, Array):
                 raise UnsupportedError(f"{method} takes an array")
+            if axis is not None and type(axis) is not int:
+                raise UnsupportedError("an axis must be one constant; reduce along one axis at a time")
+            if axis is not None and not -len(array.shape) <= axis < len(array.shape):
+                raise CertainError(ValueError, f"axis {axis} is out of bounds for this array")
             if axis is None or len(array.shape) == 1:
                 result = reduce(flattened(array), **options)
                 return Formula((1,) * len(array.shape), lambda _: result) if keepdims else result
@@ -87,7 +71,7 @@ def reduction(method: str, *functions: Any) -> Callable[[Reducer], Reducer]:
                     viewed(array, (*index[:at], slice(None), *index[at:]), checked=False), **options
                 )
 
-            result = copy_of(Formula(array.shape[:at] + array.shape[at + 1 :], cell))
+            result = copy_of(Formula(array.shape[:at] + array.shape[at + 1 :], cell, [array] if at else []))
             return viewed(result, (*[slice(None)] * at, None), checked=False) if keepdims else result
 
         METHODS[method] = apply
@@ -105,11 +89,19 @@ def in_place(array: Array) -> Array:
 
 def count(array: Array) -> Any:
     """Count the cells that a reduction takes in."""
-    return (
-        call(routines.total, plain(array.legal, lambda flag: as_type(flag, BOOL)))
-        if array.legal
-        else array.shape[0]
-    )
+    return call(routines.total, offered(array.legal)) if array.legal else array.shape[0]
+
+
+def summands(array: Array) -> Array:
+    """Put 0 for each barred action, unless one was given a weight, whose share the sum would then lack."""
+    if (flags := array.legal) and not isinstance(array, Selection):
+        for_each_cell(
+            array.shape,
+            lambda at: fail_if(
+                op.compare("eq", flags.get(at), WEIGHTED), BarredActionError, WEIGHT_ON_BARRED
+            ),
+        )
+    return filled(in_place(array), 0)
 
 
 def require_some(array: Array) -> None:
@@ -120,7 +112,7 @@ def require_some(array: Array) -> None:
 @reduction("sum", np.sum)
 def total(array: Array) -> Any:
     """Add up."""
-    array = filled(in_place(array), 0)
+    array = summands(array)
     short = type(array.shape[0]) is int and array.shape[0] < 8
     if cell_type(array) not in FLOATS or short:
         return call(routines.total, array)
@@ -146,30 +138,41 @@ def highest(array: Array) -> Any:
     require_some(array)
     if (type_ := cell_type(array)) in FLOATS:
         return call(routines.highest_float, filled(in_place(array), -math.inf))
-    top = call(routines.first_extreme, filled(in_place(array), -MOST), operator.gt, operator.pos)
-    return as_type(top, BOOL) if type_ == BOOL else top
+    if type_ == BOOL:
+        return call(routines.any_of, filled(in_place(array), False))
+    return call(
+        routines.first_extreme, filled(in_place(array), LEAST), operator.gt, Method(lambda cell: cell)
+    )
 
 
 @reduction("min", np.min, np.amin)
 def lowest(array: Array) -> Any:
     """Return the lowest cell."""
-    return op.negative(highest(negated(array)))
+    return reversed_order(highest(negated(array)))
 
 
 @reduction("argmax", np.argmax)
 def argmax(array: Array) -> Any:
     """Return where the first highest cell is."""
     require_some(array)
-    floats = filled(mapped(lambda cell: as_type(cell, FLOAT), array), -math.inf)
-    return assumed(call(routines.argmax, floats), 0, range_of(array.shape[0])[1] - 1)
+    if cell_type(array) in FLOATS:
+        best = call(routines.argmax, filled(mapped(lambda cell: as_type(cell, FLOAT), array), -math.inf))
+    else:
+        best = call(routines.whole_argmax, filled(array, LEAST))
+    return assumed(best, 0, range_of(array.shape[0])[1] - 1)
+
+
+def reversed_order(number: Any) -> Any:
+    """Map numbers onto others of their type, the highest to the lowest."""
+    return op.negative(number) if common_type(number) in FLOATS else op.invert(number)
 
 
 def negated(array: Array) -> Array:
-    """Return -array."""
+    """Reverse the order of an array's numbers."""
     return (
         replace(array, source=negated(array.source))
         if isinstance(array, Selection)
-        else mapped(op.negative, array)
+        else mapped(reversed_order, array)
     )
 
 
@@ -180,18 +183,12 @@ reduction("any", np.any)(lambda array: call(routines.any_of, filled(array, False
 reduction("all", np.all)(
     lambda array: op.logical_not(call(routines.any_of, filled(mapped(op.logical_not, array), False)))
 )
-overload(np.ptp)(lambda array: op.subtract(call(np.max, array := forced(array)), call(np.min, array)))
+reduction("ptp", np.ptp)(lambda array: op.subtract(highest(array := forced(array)), lowest(array)))
+del METHODS["ptp"]
 overload(np.count_nonzero)(
     lambda array, axis=None: call(np.sum, mapped(lambda x: as_type(x, BOOL), array), axis)
 )
-overload(np.linalg.norm)(lambda array: call(np.sqrt, call(np.sum, call(np.square, array))))
 overload(numbers.total)(lambda array: call(routines.total, plain(array), 0.0))
-
-
-def multiply_add(a: Any, b: Any, c: Any) -> Any:
-    """Return a·b + c, with one rounding for floats, as NumPy's BLAS has."""
-    floats = common_type(a, b, c) == FLOAT and Value in (type(a), type(b))
-    return intrinsic("fma", FLOAT, a, b, c) if floats else op.add(op.multiply(a, b), c)
 
 
 @overload(operator.matmul, np.matmul, np.dot)
@@ -199,8 +196,12 @@ def matrix_product(left: Any, right: Any) -> Any:
     """Return left @ right. The right must be a vector or a matrix."""
     left, right = (forced(as_array(each)) for each in (left, right))
     if not (isinstance(left, Array) and isinstance(right, Array) and len(right.shape) <= 2):
-        raise CertainError(ValueError, "@ takes an array, and then a vector or a matrix")
+        raise UnsupportedError("@ takes an array, and then a vector or a matrix; multiply numbers with *")
     require_same_shape(left.shape[-1:], right.shape[:1])
+    if left.legal or right.legal:
+        if len(left.shape) + len(right.shape) > 2:
+            raise HiddenMistakeError(refusal("@"))
+        return total(call(np.multiply, left, right))
     rows = len(left.shape) - 1
 
     def cell(index: Index) -> Any:
@@ -209,29 +210,14 @@ def matrix_product(left: Any, right: Any) -> Any:
         return call(routines.dot, row, column, Method(multiply_add))
 
     shape = left.shape[:-1] + right.shape[1:]
-    return copy_of(Formula(shape, cell)) if shape else cell(())
+    return copy_of(Formula(shape, cell, [left] if rows else [])) if shape else cell(())
 
 
 @overload(np.outer)
 def outer(left: Any, right: Any) -> Any:
     """Return the products of all pairs."""
     left, right = (forced(flattened(as_array(each))) for each in (left, right))
-    return mapped(op.multiply, viewed(left, (slice(None), None), checked=False), right)
+    return call(np.multiply, viewed(left, (slice(None), None), checked=False), right)
 
 
-@overload(np.linalg.solve)
-def solve(matrix: Array, right: Any) -> Any:
-    """Solve a linear system."""
-    require_same_shape(matrix.shape, as_array(right).shape[:1] * 2)
-    return call(routines.solve, copy_of(matrix, "f8"), copy_of(as_array(right), "f8"))
-
-
-@overload(np.linalg.cholesky)
-def cholesky(matrix: Array) -> Any:
-    """Factor a matrix."""
-    require_same_shape(matrix.shape, matrix.shape[:1] * 2)
-    return call(routines.cholesky, forced(matrix))
-
-
-overload(np.linalg.inv)(lambda matrix: solve(matrix, call(np.eye, matrix.shape[0])))
 METHODS["dot"] = matrix_product

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from regretless.primitives.elementary import exp, log
-from regretless.primitives.numbers import Number, larger, where
+from regretless.primitives.numbers import Number, larger, scratch, where
 
 
 def whole_power(x: Number, n: Number) -> Number:
@@ -27,12 +27,13 @@ def integer_power(x: Number, n: Number) -> Number:
     return whole_power(x, n)
 
 
-def float_power(x: Number, y: Number) -> Number:
+def float_power(x: Number, y: Number, exactly: Any) -> Number:
     """Return x ** y for floats."""
     if y == np.floor(y) and abs(y) < 2.0**62:
         result = whole_power(x, int(abs(y)))
         return where(y < 0, 1 / result, result)
-    return where(x == 1, 1.0, exp(y * log(x)))
+    base = where((x == -inf) | (abs(y) == inf), abs(x), x)
+    return exactly(where(base == 1, 1.0, exp(y * log(base))), x, y)
 
 
 def integer_division(a: Number, b: Number, truncated: Any) -> tuple[Number, Number]:
@@ -47,7 +48,7 @@ def float_division(a: Number, b: Number) -> tuple[Number, Number]:
     """Return a // b and a % b."""
     remainder = np.fmod(a, b)
     borrow = (remainder != 0) & ((remainder < 0) != (b < 0))
-    quotient = np.rint((a - remainder) / b) - borrow
+    quotient = np.rint((a - remainder) / b) - 1.0 * borrow
     return where(b == 0, a / b, quotient), remainder + where(borrow, b, 0.0)
 
 
@@ -64,6 +65,20 @@ def minimum(a: Number, b: Number) -> Number:
 def sign(x: Number) -> Number:
     """Return -1, 0 or 1."""
     return where(x > 0, 1, where(x < 0, -1, x))
+
+
+def round_scaled(x: Number, decimals: Number) -> Number:
+    """Round as NumPy does: scale, round to a whole number, and scale back."""
+    scale = whole_power(10.0, abs(decimals))
+    return where(decimals < 0, np.rint(x / scale) * scale, np.rint(x * scale) / scale)
+
+
+def round_exactly(x: Number, decimals: Number, multiply_add: Any) -> Number:
+    """Round as Python does, for which a tie that comes only of scaling is none."""
+    scale = whole_power(10.0, decimals)
+    scaled, lost = x * scale, multiply_add(x, scale, -(x * scale))
+    is_tie = abs(scaled - np.rint(scaled)) == 0.5
+    return where(abs(scaled) < 2.0**52, np.rint(scaled + where(is_tie, 0.25 * sign(lost), 0.0)) / scale, x)
 
 
 def is_close(a: Number, b: Number, rtol: Number = 1e-5, atol: Number = 1e-8) -> Number:
@@ -107,7 +122,7 @@ def product(x: Any) -> Number:
 
 def dot(a: Any, b: Any, multiply_add: Any) -> Number:
     """Return the sum of products."""
-    result = a[0] * b[0] if len(a) > 0 else 0
+    result = np.multiply(a[0], b[0]) if len(a) > 0 else False
     for at in range(1, len(a)):
         result = multiply_add(a[at], b[at], result)
     return result
@@ -133,6 +148,61 @@ def first_extreme(x: Any, beats: Any, key: Any) -> Number:
     return best
 
 
+def generated_extreme(items: Any, beats: Any, key: Any) -> Number:
+    """Do the same for items that come one by one, or return None if none does."""
+    best, top = None, None
+    for item in items:
+        rival = key(item)
+        if top is None or beats(rival, top):
+            best, top = item, rival
+    return best
+
+
+def first_true(items: Any, wanted: bool) -> bool:
+    """Tell whether some item is true, or some false, without going further than Python would."""
+    for item in items:  # noqa: SIM110
+        if bool(item) == wanted:
+            return True
+    return False
+
+
+def has_item(items: Any, wanted: Any) -> bool:
+    """Return `wanted in items`."""
+    for item in items:  # noqa: SIM110
+        if item == wanted:
+            return True
+    return False
+
+
+def either(condition: Number, if_true: Any, if_false: Any) -> Any:
+    """Return one of two things."""
+    return if_true if condition else if_false
+
+
+def first_item(items: Any) -> Any:
+    """Return the first item, or None."""
+    for item in items:
+        return item
+    return None
+
+
+def true_places(flags: Any) -> Any:
+    """Return the indices of the cells that are true."""
+    places, count = scratch(len(flags), int), 0
+    for at in range(len(flags)):
+        places[count] = at
+        count += flags[at]
+    return places[:count]
+
+
+def whole_argmax(x: Any) -> Number:
+    """Return where the first highest whole number is."""
+    best, top = 0, x[0]
+    for at, cell in enumerate(x):
+        best, top = where(cell > top, at, best), max(top, cell)
+    return best
+
+
 def argmax(x: Any) -> Number:
     """Return where the first highest number is, or else the first NaN."""
     best, top, checksum = 0, -inf, 0.0
@@ -144,20 +214,14 @@ def argmax(x: Any) -> Number:
     return best
 
 
-def index_of(x: Any, wanted: Number) -> Number:
-    """Return where a number first is, as `list.index` does."""
+def index_of(matches: Any) -> Number:
+    """Return where the first match is, as `list.index` does."""
     found = -1
-    for at in range(len(x) - 1, -1, -1):
-        found = where(x[at] == wanted, at, found)
+    for at in range(len(matches) - 1, -1, -1):
+        found = where(matches[at], at, found)
     if found < 0:
         raise ValueError("the number is not in the list")
     return found
-
-
-def median(x: Any) -> Number:
-    """Return the middle of a sorted array, or NaN if there is one."""
-    last = len(x) - 1
-    return where(x[last] != x[last], nan, (x[last // 2] + x[len(x) // 2]) / 2) if last >= 0 else nan
 
 
 def any_of(x: Any) -> Number:
@@ -168,51 +232,23 @@ def any_of(x: Any) -> Number:
     return found
 
 
-def running_totals(x: Any) -> Any:
-    """Add each cell of a copy to the next."""
+def running_totals(x: Any) -> None:
+    """Add each cell, or each row, to the next."""
     for at in range(1, len(x)):
         x[at] += x[at - 1]
-    return x
 
 
-def sorting_order(x: Any) -> Any:
-    """Return the indices that sort an array, stably and with NaN last."""
-    places = np.zeros(len(x), dtype=int)
-    for at in range(len(x)):
+def sorting_order(keys: Any, precedes: Any) -> Any:
+    """Return the indices that sort some keys. Equal ones keep their order."""
+    places = np.zeros(len(keys), dtype=int)
+    for at in range(len(keys)):
         before = 0
-        for other in range(len(x)):
-            lower = (x[other] < x[at]) | ((x[at] != x[at]) & (x[other] == x[other]))
-            equal = (x[other] == x[at]) | ((x[at] != x[at]) & (x[other] != x[other]))
-            before += lower | (equal & (other < at))
+        for other in range(len(keys)):
+            before += where(other < at, not precedes(keys[at], keys[other]), precedes(keys[other], keys[at]))
         places[before] = at
     return places
 
 
-def solve(matrix: Any, right: Any) -> Any:
-    """Solve matrix @ x = right, both of them copies, by Gauss-Jordan elimination with partial pivoting."""
-    for column in range(len(matrix)):
-        for row in range(column + 1, len(matrix)):
-            if abs(matrix[row, column]) > abs(matrix[column, column]):
-                matrix[row], matrix[column] = matrix[column].copy(), matrix[row].copy()
-                right[row], right[column] = right[column].copy(), right[row].copy()
-        if matrix[column, column] == 0:
-            raise ValueError("the matrix is singular")
-        right[column] /= matrix[column, column]
-        matrix[column] /= matrix[column, column]
-        for row in range(len(matrix)):
-            if row != column:
-                right[row] -= matrix[row, column] * right[column]
-                matrix[row] -= matrix[row, column] * matrix[column]
-    return right
-
-
-def cholesky(matrix: Any) -> Any:
-    """Return the lower triangle L with L @ L.T = matrix."""
-    lower = np.zeros_like(matrix, dtype=float)
-    for row in range(len(matrix)):
-        for column in range(row + 1):
-            rest = matrix[row, column] - lower[row, :column] @ lower[column, :column]
-            if row == column and not rest > 0:
-                raise ValueError("the matrix is not positive definite")
-            lower[row, column] = np.sqrt(rest) if row == column else rest / lower[column, column]
-    return lower
+def is_before(a: Number, b: Number) -> Number:
+    """Order numbers as NumPy sorts them, with NaN last."""
+    return (a < b) | ((b != b) & (a == a))

@@ -10,9 +10,11 @@ from pathlib import PurePath
 from types import FunctionType
 from typing import Any
 
+from regretless.compiler import barred
 from regretless.compiler.arithmetic import logical_not
 from regretless.compiler.arrays import Array, forced
-from regretless.compiler.calls import INLINERS, call, imported, present, usable
+from regretless.compiler.buffers import bound_of
+from regretless.compiler.calls import INLINERS, ON_CELLS, call, imported, kind_of, present, usable
 from regretless.compiler.control import (
     Join,
     Loop,
@@ -27,14 +29,19 @@ from regretless.compiler.control import (
 from regretless.compiler.errors import MistakeError, UnsupportedError
 from regretless.compiler.expressions import OPERATORS, Closure, Scope
 from regretless.compiler.indexing import assign
+from regretless.compiler.interrupts import watched
 from regretless.compiler.ir import code, varies
 from regretless.compiler.liveness import liveness_of
-from regretless.compiler.objects import attribute, item, kind_of, put_item, series_of, set_attribute, truth
+from regretless.compiler.objects import attribute, is_list, put_item, set_attribute, truth
+from regretless.compiler.series import kept, series_of
 from regretless.compiler.source import Definition, definition_of
+from regretless.compiler.subscripts import parts_of
 from regretless.compiler.variables import UNBOUND
 from regretless.primitives.lanes import one_run_at_a_time
+from regretless.primitives.records import Memory
 
 MOST_NESTED_CALLS, MOST_INSTRUCTIONS = 40, 100_000
+CHECKED_MODULES = ("regretless.rules.", "regretless.problems.", "regretless.compiler.library.")
 FINISHED = "the loop finished"
 """The name of a flag that tells a loop's `else` to run."""
 
@@ -52,6 +59,13 @@ class Line:
         return f"in {function.co_qualname}, line {number} of {PurePath(function.co_filename).name} (`{text}`)"
 
 
+class Entry(ast.stmt):
+    """The start of a round of a `for`, as a statement of its body."""
+
+    _fields = ()
+    compile: Callable[[], None]
+
+
 class Frame(Scope):
     """One call of a function."""
 
@@ -63,11 +77,9 @@ class Frame(Scope):
         self.liveness = liveness_of(node)
         self.locals = self.liveness.locals
         module = function.__globals__.get("__name__", "")
-        self.is_users = not module.startswith("regretless.")
+        self.named_within = self.liveness.named_within
         # Our rules and problems are right, unless a user's code hands them an index.
-        self.checked = self.is_users or (
-            code.checked and module.startswith(("regretless.rules.", "regretless.problems."))
-        )
+        self.checked = self.is_users or (code.checked and module.startswith(CHECKED_MODULES))
         self.loops: list[tuple[Callable[[], None], Callable[[], None]]] = []
         """How to compile `break` and `continue`, for each loop that is open."""
         self.branches = 0
@@ -107,21 +119,33 @@ class Frame(Scope):
         """Return the values of some names."""
         return {name: self.names.get(name, UNBOUND) for name in names}
 
-    def side(self, body: list[ast.stmt], names: Values, kept: list[str]) -> Values:
+    def side(self, body: list[ast.stmt], names: Values, live: list[str]) -> Values:
         """Compile statements that not every run reaches, starting from these names."""
         self.names, self.branches = dict(names), self.branches + 1
         self.block(body)
         self.branches -= 1
-        return self.taken(kept)
+        return self.taken(live)
 
     def bind(self, target: ast.expr, value: Any) -> None:
         if type(target) is ast.Attribute:
-            set_attribute(self.value(target.value), target.attr, value)
+            self.set_attribute(self.value(target.value), target.attr, value)
         elif type(target) is ast.Subscript:
-            owner, subscript = self.subscripted(target, value)
-            put_item(owner, subscript, present(value), checked=self.checked)
+            self.put_item(*self.subscripted(target, value), value)
         else:
             super().bind(target, value)
+
+    def storable(self, owner: Any, subscript: Any, value: Any) -> Any:
+        """Check a value that is about to be stored."""
+        return barred.to_be_stored(owner, subscript, value) if self.is_users else present(value)
+
+    def put_item(self, owner: Any, subscript: Any, value: Any) -> None:
+        """Carry out `owner[subscript] = value`."""
+        put_item(owner, subscript, self.storable(owner, subscript, value), checked=self.checked)
+
+    def set_attribute(self, owner: Any, name: str, value: Any) -> None:
+        """Carry out `owner.name = value`."""
+        table = vars(owner).get(name) if type(owner) is Memory else None
+        set_attribute(owner, name, self.storable(table, ..., value))
 
     def Expr(self, node: ast.Expr) -> None:
         self.value(node.value)
@@ -131,8 +155,9 @@ class Frame(Scope):
 
     def Assign(self, node: ast.Assign) -> None:
         value = self.value(node.value)
+        value = forced(value) if len(node.targets) > 1 else value
         for target in node.targets:
-            self.bind(target, forced(value) if len(node.targets) > 1 else value)
+            self.bind(target, value)
 
     def AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value:
@@ -142,27 +167,31 @@ class Frame(Scope):
         target, operation = node.target, OPERATORS[type(node.op)]
         if isinstance(target, ast.Subscript):
             owner, subscript = self.subscripted(target)
-            old = item(owner, subscript := forced(subscript), checked=self.checked)
+            old = self.item(owner, subscript := forced(subscript))
         elif isinstance(target, ast.Attribute):
             old = attribute(owner := self.value(target.value), target.attr)
         else:
             old = self.value(target)
-        change = present(self.value(node.value))
-        in_place = isinstance(old, Array) and not (
-            isinstance(target, ast.Subscript) and isinstance(subscript, Array | list)
-        )
-        if isinstance(old, list) or (in_place and old.is_list):
-            raise UnsupportedError("a list cannot grow; use a comprehension, or an array from np.zeros(n)")
-        if in_place and type(node.op) is not ast.MatMult:
-            assign(old, change, lambda cell, other: call(operation, cell, other))
-        elif in_place:
-            assign(old, call(operation, old, change))
+        change = self.value(node.value)
+        is_copy = isinstance(target, ast.Subscript) and any(isinstance(x, Array) for x in parts_of(subscript))
+        if is_list(old):
+            raise UnsupportedError(
+                "a list cannot be changed with an operator; use its .append(), or an array"
+            )
+        if isinstance(old, Array) and not is_copy:
+            if self.is_users and type(node.op) is not ast.MatMult:
+                self.apply(operation, old, change)  # only for its checks, since the result is lazy
+            change = self.storable(old, ..., change)
+            if type(node.op) is ast.MatMult:
+                assign(old, call(operation, old, change))
+            else:
+                assign(old, change, ON_CELLS[operation])
         elif isinstance(target, ast.Subscript):
-            put_item(owner, subscript, call(operation, old, change), checked=self.checked)
+            self.put_item(owner, subscript, self.apply(operation, old, change))
         elif isinstance(target, ast.Attribute):
-            set_attribute(owner, target.attr, call(operation, old, change))
+            self.set_attribute(owner, target.attr, self.apply(operation, old, change))
         else:
-            self.bind(target, call(operation, old, change))
+            self.bind(target, self.apply(operation, old, change))
 
     def FunctionDef(self, node: ast.FunctionDef) -> None:
         if node.decorator_list:
@@ -195,14 +224,14 @@ class Frame(Scope):
     def If(self, node: ast.If) -> None:
         self.choose(truth(self.value(node.test)), node.body, node.orelse, self.liveness.of[node].after)
 
-    def choose(self, condition: Any, body: list[ast.stmt], orelse: list[ast.stmt], kept: list[str]) -> None:
+    def choose(self, condition: Any, body: list[ast.stmt], orelse: list[ast.stmt], live: list[str]) -> None:
         """Compile one of two blocks."""
         if type(condition) is bool:
             self.block(body if condition else orelse)
         else:
             names = self.names
             after = branch(
-                condition, lambda: self.side(body, names, kept), lambda: self.side(orelse, names, kept)
+                condition, lambda: self.side(body, names, live), lambda: self.side(orelse, names, live)
             )
             self.names = names | after
 
@@ -214,23 +243,35 @@ class Frame(Scope):
         self.names = names | lane_by_lane(lambda: self.side(node.body, names, self.liveness.of[node].after))
 
     def While(self, node: ast.While) -> None:
-        names = self.names
+        names, watch = self.names, watched(self.is_users)
 
         def iteration(end: Loop, state: Values) -> Values:
             self.names = names | state
+            watch()
             end.leave_unless(truth(self.value(node.test)), self.leaving(node, finished=True))
-            return self.round(node, end)
+            return self.round(node, end, None)
 
         self.after_loop(node, names, loop(self.taken(self.liveness.of[node].each_round), iteration))
 
     def For(self, node: ast.For) -> None:
-        series, names = series_of(forced(present(self.value(node.iter)))), self.names
+        series, names = series_of(forced(present(self.value(node.iter))), allows_filter=True), self.names
+        bound = bound_of(series.length)
+        bound = None if type(bound) is int and bound >= 2**24 else bound
+        watch = watched(self.is_users and bound is None)
         state = self.taken(self.liveness.of[node].each_round)
 
         def iteration(end: Join, number: Any, state: Values) -> Values:
             self.names = names | state
-            self.bind(node.target, series.item(number))
-            return self.round(node, end)
+            watch()
+            entry = ast.copy_location(Entry(), node)
+            entry.compile = lambda: enter(series.item(number))
+            return self.round(node, end, bound, entry)
+
+        def enter(item: Any) -> None:
+            if series.is_filtered:
+                is_kept, item = kept(item)
+                self.choose(is_kept, [], [ast.copy_location(ast.Continue(), node)], [])
+            self.bind(node.target, item)
 
         def at_end(state: Values) -> Values:
             self.names = names | state
@@ -247,14 +288,19 @@ class Frame(Scope):
         """Return the values that leave a loop."""
         return self.taken(self.liveness.of[node].after) | ({FINISHED: finished} if node.orelse else {})
 
-    def round(self, node: ast.For | ast.While, end: Join) -> Values:
-        """Compile a loop's body, and return the values for its next round."""
+    def Entry(self, node: Entry) -> None:
+        node.compile()
+
+    def round(self, node: ast.For | ast.While, end: Join, bound: Any, *first: Entry) -> Values:
+        """Compile a loop's body, and return the values for its next round. There are at most `bound`."""
         carried, again = self.liveness.of[node].each_round, Join()
         self.loops.append(
             (lambda: end.jump(self.leaving(node, finished=False)), lambda: again.jump(self.taken(carried)))
         )
         code.joins.append(again)
-        state = self.side(node.body, self.names, carried)
+        code.rounds.append(bound)
+        state = self.side([*first, *node.body], self.names, carried)
+        code.rounds.pop()
         code.joins.pop()
         self.loops.pop()
         if not (again.arrivals or again.bypassed):
@@ -296,15 +342,13 @@ def inline(function: FunctionType, /, *arguments: Any, **keywords: Any) -> Any:
     return Frame(function, node, names).run()
 
 
-def inline_closure(closure: Closure, /, *arguments: Any) -> Any:
+def inline_closure(closure: Closure, /, *arguments: Any, **keywords: Any) -> Any:
     """Compile a call of a lambda, or of a function within a function."""
-    parameters = [each.arg for each in closure.node.args.args]
-    missing, scope = len(parameters) - len(arguments), closure.scope
-    if not 0 <= missing <= len(closure.defaults):
-        raise UnsupportedError(f"this inner function takes {len(parameters)} arguments, by position")
-    names = dict(
-        zip(parameters, [*arguments, *closure.defaults[len(closure.defaults) - missing :]], strict=True)
-    )
+    parameters, scope = [each.arg for each in closure.node.args.args], closure.scope
+    defaults = dict(zip(parameters[::-1], closure.defaults[::-1], strict=False))
+    names = defaults | dict(zip(parameters, arguments, strict=False)) | keywords
+    if len(arguments) > len(parameters) or names.keys() != set(parameters):
+        raise MistakeError(f"this inner function takes the arguments {', '.join(parameters)}")
     return usable(Frame(scope.function, closure.node, names, scope).run())
 
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 # Importing these registers their overloads.
-from regretless.compiler import constructors, engine_primitives, python_builtins  # noqa: F401
+from regretless.compiler import array_variables, constructors, engine_primitives, libraries, python_builtins  # noqa: F401
 from regretless.compiler.arguments import Constant, Form, ObjectForm, RecordForm, TableForm
 from regretless.compiler.arrays import Stored
 from regretless.compiler.buffers import Buffer
-from regretless.compiler.calls import call
+from regretless.compiler.calls import adopt_imported, call
 from regretless.compiler.control import attempt
-from regretless.compiler.conversions import assumed, cast, reinterpreted
+from regretless.compiler.conversions import assumed, cast, reinterpreted, with_origin
 from regretless.compiler.errors import MistakeError, NoSourceError, UnsupportedError
-from regretless.compiler.ir import FLOAT, INT, WORD, Value, code
+from regretless.compiler.ir import FLOAT, INT, PYTHON, WORD, Value, code
 
 Locate = Callable[[TableForm, Value], str]
 """Turns a table's address word into an `i8*`."""
@@ -31,6 +31,7 @@ def translate(
     """
     code.slots += ["%failure = alloca i64", "%failed_lane = alloca i64", "store i64 0, i64* %failure"]
     code.declarations["!0"] = '!0 = !{!"regretless"}'
+    adopt_imported()
     locate = first_address(locate)
     argument = unpacked(form, objects, locate)
     code.globals = {key: unpacked(each, objects, locate) for key, each in arrays.items()}
@@ -41,7 +42,7 @@ def translate(
         raise
     except (UnsupportedError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        kind = MistakeError if isinstance(error, MistakeError) else UnsupportedError
+        kind = type(error) if isinstance(error, MistakeError) else UnsupportedError
         raise kind(f"{code.user_line}: {reason}" if code.user_line else str(reason)) from error
     code.place("done")
 
@@ -72,7 +73,7 @@ def unpacked(form: Form, objects: Sequence[Any], locate: Locate) -> Any:
         return record
     if isinstance(form, Constant | ObjectForm):
         return form.value if isinstance(form, Constant) else objects[form.number]
-    return code.word() if form == "int" else reinterpreted(code.word(), INT, FLOAT)
+    return with_origin(code.word() if form == "int" else reinterpreted(code.word(), INT, FLOAT), PYTHON)
 
 
 def length() -> Value:

@@ -9,17 +9,21 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from regretless.compiler.arithmetic import select
-from regretless.compiler.conversions import as_ints, cast, common_type, is_number, range_of
+from regretless.compiler.conversions import as_ints, cast, common_type, is_number, origin_of, range_of
 from regretless.compiler.ir import BOOL, FLOATS, INT, LEAST, MOST, Value, code, type_name, varies
 from regretless.primitives.records import with_fields
 
 UNBOUND = object()
 """The value of a name that has not been assigned."""
+BARRED, FROM_BARRED = object(), object()
+"""The cell of an action that is not on offer, and a number that was worked out from one."""
+KINDS: dict[type, Callable[..., Variable]] = {}
+"""How to make a variable for other things than numbers, tuples and records."""
 
 
 @dataclass(frozen=True, eq=False)
 class Maybe:
-    """A value that on some paths is None, or UNBOUND."""
+    """A value that on some paths is None, UNBOUND, BARRED or FROM_BARRED."""
 
     absent: Any
     is_absent: Any
@@ -44,6 +48,8 @@ class Meeting(NamedTuple):
     is_loop_head: bool = False
     is_whole: bool = True
     """The value is no member of another. A number that a loop assigns to is sure to need a slot."""
+    paths: Sequence[dict[str, Any]] = ()
+    """All the values that each path brings."""
 
 
 class Variable:
@@ -83,6 +89,7 @@ class Slot(Variable):
     initial: Any = field(default=None, compare=False)
     """A path that has this value need not store it."""
     bound: Any = None
+    origin: str = ""
 
     def prepare(self) -> None:
         self.held_as = INT if self.type == BOOL and self.is_vector and not code.has_mask_registers else ""
@@ -103,7 +110,7 @@ class Slot(Variable):
         value = code.emit(
             f"load {self.spelled}, {self.spelled}* {self.address}", self.type, self.is_vector, self.bounds
         )
-        value.held_as, value.bound = self.held_as, self.bound
+        value.held_as, value.bound, value.origin = self.held_as, self.bound, self.origin
         return value
 
 
@@ -145,8 +152,9 @@ def variable_for(samples: Sequence[Any], meeting: Meeting) -> Variable:
             return Fixed(sample)
     if any(each is None or each is UNBOUND or isinstance(each, Maybe) for each in samples):
         return optional_variable(samples, meeting)
-    if all(hasattr(type(each), "variable_for") for each in samples):
-        return first.variable_for(samples, meeting)  # type: ignore[no-any-return]
+    for kind, make in KINDS.items():
+        if all(isinstance(each, kind) for each in samples):
+            return make(samples, meeting)
     if all(type(each) is type(first) for each in samples):
         if isinstance(first, tuple | list) and len(set(map(len, samples))) == 1:
             return compound(samples, meeting, tuple, getattr(first, "_make", type(first)))
@@ -197,7 +205,9 @@ def number_variable(samples: Sequence[Any], meeting: Meeting) -> Variable:
     if len(shared) > 1 and None not in shared and not meeting.is_loop_head:
         bound = functools.reduce(lambda first, second: ("add", first, second), sorted(shared, key=repr))
     initial = earlier[0] if earlier and not meeting.is_loop_head else None
-    return Slot(type_, meeting.divergent or varies(*samples), bounds, initial, bound)
+    origins = set(map(origin_of, samples))
+    origin = origins.pop() if len(origins) == 1 and code.checked and not meeting.is_loop_head else ""
+    return Slot(type_, meeting.divergent or varies(*samples), bounds, initial, bound, origin)
 
 
 def optional_variable(samples: Sequence[Any], meeting: Meeting) -> Variable:
@@ -208,7 +218,8 @@ def optional_variable(samples: Sequence[Any], meeting: Meeting) -> Variable:
             return value.is_absent, value.value
         return (True, UNBOUND) if value is None or value is UNBOUND else (False, value)
 
-    absent = None if any(getattr(each, "absent", each) is None for each in samples) else UNBOUND
+    found = [each.absent if isinstance(each, Maybe) else each for each in samples]
+    absent = next(each for each in (None, FROM_BARRED, UNBOUND, BARRED) if any(each is it for it in found))
     if all(take_apart(each)[1] is UNBOUND for each in samples):
         return Fixed(absent)
     return compound(samples, meeting, take_apart, lambda members: Maybe(absent, *members))
