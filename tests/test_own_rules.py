@@ -127,14 +127,14 @@ def test_global_randomness_is_refused_on_every_target(choice, target):
 @pytest.mark.parametrize(
     ("body", "advice"),
     [
-        ("best = []\nbest.append(0)\nreturn best[0]", "use a comprehension"),
+        ("best = [0, 1]\nbest.pop()\nreturn best[0]", "np.delete"),
         ("print(turn.step)\nreturn 0", "rl.trace"),
         ("return {0: 1}[0]", "use a table"),
         ("try:\n return 0\nexcept ValueError:\n return 1", "test for the case with if"),
         ("return self.choose(memory, turn, rng) if rng.random() < 0.5 else 0", "write it as a loop"),
         (
-            "return int(np.percentile(memory.value, 9)) * 0",
-            "percentile is not among the functions that compile",
+            "return int(np.nanpercentile(memory.value, 9)) * 0",
+            "nanpercentile is not among the functions that compile; the nearest that do: percentile",
         ),
     ],
 )

@@ -128,17 +128,16 @@ def require_room_for(owner: Any, value: Any) -> None:
 
 def append(owner: Any, value: Any) -> None:
     """Add a number to the end of a list."""
-    rounds = code.rounds[getattr(owner, "depth", 0) :]
-    if None in rounds:
-        raise UnsupportedError(UNBOUNDED)
     if not is_number(value):
         raise UnsupportedError("only numbers can be appended to a list; keep a list for each")
-    holder = owner.buffer if isinstance(owner, Stored | Growing) else owner
-    site, statement = getattr(holder, "site", None), code.user_line and code.user_line.node
-    if not (isinstance(owner, Growing) and statement in code.hints[site].appends):
-        demand(
-            site, DTYPES[type_of(value)], {statement: functools.reduce(lambda a, b: ("mul", a, b), rounds, 1)}
-        )
+    site = getattr(owner.buffer if isinstance(owner, Stored | Growing) else owner, "site", None)
+    if not isinstance(owner, Growing):
+        demand(site, DTYPES[type_of(value)], {None: 0})
+    statement, rounds = code.user_line and code.user_line.node, code.rounds[owner.depth :]
+    if None in rounds:
+        raise UnsupportedError(UNBOUNDED)
+    if statement not in code.hints[site].appends:
+        demand(site, "b1", {statement: functools.reduce(lambda a, b: ("mul", a, b), rounds, 1)})
     require_room_for(owner, value)
     if owner.length.lane_stride == 0 and code.width > 1 and not code.on_gpu and code.mask is not owner.mask:
         demand(site, "b1", {}, is_ragged=True)

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 # Importing these registers their overloads.
-from regretless.compiler import array_variables, constructors, engine_primitives, libraries, python_builtins  # noqa: F401
+from regretless.compiler import (  # noqa: F401
+    array_variables,
+    constructors,
+    engine_primitives,
+    libraries,
+    python_builtins,
+    weights,
+)
 from regretless.compiler.arguments import Constant, Form, ObjectForm, RecordForm, TableForm
 from regretless.compiler.arrays import Stored
 from regretless.compiler.buffers import Buffer

@@ -86,7 +86,7 @@ def plan_all(jobs: Iterable[Job], runs: int, target: Target | None) -> list[Plan
     firsts: dict[Any, Plan] = {}
     plans = []
     for job in jobs:
-        kind = type(job.rule), target or preferred_target(job, runs)
+        kind = type(job.rule), job.lanes(), target or preferred_target(job, runs)
         if kind not in firsts:
             firsts[kind] = plan(job, runs, target)
         plans.append(replace(firsts[kind], job=job))

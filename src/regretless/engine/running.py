@@ -15,6 +15,7 @@ from regretless.compiler.errors import GLOBAL_RANDOMNESS, MistakeError, NoSource
 from regretless.compiler.kernels import Bound, Call
 from regretless.engine.blocks import Block, Job, Recording, RunRange, Target, run_block
 from regretless.engine.progress import Progress
+from regretless.primitives.barred import BarredActionError
 
 Recorder: TypeAlias = Callable[[Job, int, RunRange, Progress], Recording]
 
@@ -44,7 +45,7 @@ def compiled(width: int, job: Job, seed: int, span: RunRange, progress: Progress
     """Run a block as machine code."""
     block = Block.allocate(job, seed, span, width, progress)
     with compile_errors(job):
-        kernel = Bound(run_block, block, width)
+        kernel = Bound(run_block, block, width, stopped=progress.stopped)
     with job.playing(), located_errors(job, block):
         kernel()
     return block.recording(span)
@@ -67,8 +68,9 @@ def compile_errors(job: Job, *, falls_back: bool = False) -> Iterator[None]:
         if falls_back and isinstance(error, NoSourceError):
             raise
         remedy = "" if isinstance(error, MistakeError) else '. Any Python runs, slowly, with target="python"'
+        problem = getattr(job.problem, "name", None) or type(job.problem).__name__
         raise CompileError(
-            f"{type(job.rule).__name__} on {type(job.problem).__name__} cannot be compiled: {error}{remedy}"
+            f"{type(job.rule).__name__} on {problem} cannot be compiled: {error}{remedy}"
         ) from None
 
 
@@ -79,7 +81,7 @@ def located_errors(job: Job, block: Block) -> Iterator[None]:
         yield
     except Exception as error:
         where = f"{job.rule} failed at {block.loop.when(getattr(error, 'lane', 0), block.progress)}"
-        if type(error) is InputError:
+        if type(error) in (InputError, BarredActionError):
             raise InputError(f"{where}: {error}") from None
         error.add_note(where)
         raise
