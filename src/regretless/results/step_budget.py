@@ -23,6 +23,8 @@ class StepBudgetResult(EpisodicResult):
         return f"{cut * self.runs:,.0f} episodes"
 
     def _measure_of_control(self) -> str:
+        if getattr(self.problem, "continuing", False):
+            return "reward"
         # Where every step costs the same, only the number of episodes can tell rules apart.
         totals = {(sample.mean, sample.error > 0) for sample in self._samples("total_reward").values()}
         is_one_cost = len(totals) == 1 and all(mean < 0 and not varies for mean, varies in totals)
