@@ -70,6 +70,7 @@ from .results.base import Result as Result
 from .results.episodic import EpisodicResult as EpisodicResult
 from .results.study import Study as Study
 from .rules.bandit.ab_test import ABTest as ABTest
+from .rules.bandit.adaptive_test import AdaptiveTest as AdaptiveTest
 from .rules.bandit.bayes_ucb import BayesUCB as BayesUCB
 from .rules.bandit.beta_thompson import BetaThompson as BetaThompson
 from .rules.bandit.conversion_thompson import ConversionThompson as ConversionThompson

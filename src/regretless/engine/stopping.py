@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from math import inf
 
+import numpy as np
+
 from regretless.base.memory import TableSpec, per_run
 from regretless.base.storage import Storage
 from regretless.engine.learner import Learner
@@ -49,8 +51,10 @@ class Stopping:
             state.duration = step
             if self.is_fixed_test:
                 state.winner = self.learner.storage.memory.launched
-            elif (step >= state.next_look or step == steps) and state.highest > state.lowest:
-                means, comparable = running.look(state, step)
-                left = sequential.unbeaten(means, comparable, self.confidence)
-                margin = 0.0 if self.margin is None else self.margin / (state.highest - state.lowest)
-                state.winner = sequential.winner(means, left, comparable, self.confidence, margin)
+            elif running.is_due(state, step, step == steps):
+                running.compare(state, state.wins, self.confidence)
+                left = sequential.unbeaten(state.wins)
+                if self.margin is not None:
+                    running.compare(state, state.wins, self.confidence, self.margin)
+                means = np.array([running.rewards_in(state, arm, arm).mean for arm in range(len(left))])
+                state.winner = sequential.winner(left, state.wins, means)

@@ -6,17 +6,19 @@ from math import inf
 
 from regretless.base.memory import TableSpec, per_arm, per_run
 from regretless.experiments import sequential
-from regretless.experiments.sequential import Marks, Means, Sums
-from regretless.primitives import Memory, Number
+from regretless.experiments.sequential import Means, Sums
+from regretless.primitives import Memory, Number, Table
 
+PAIRS = ("actions", "actions")
 LOOK_GROWTH = 100
-"""The next look comes when the count has grown by one part in this many."""
+"""The next look comes when the steps have grown by one part in this many."""
 
 
 def running_tables() -> dict[str, TableSpec]:
     """Declare what a `Tally` would hold, but for the `lowest` and `highest` reward."""
     return {
-        **dict.fromkeys((*Sums._fields, "shares"), TableSpec(("actions", "actions"))),
+        **dict.fromkeys((*Sums._fields, "shares"), TableSpec(PAIRS)),
+        "wins": TableSpec(PAIRS, False, bool),
         "paid": per_arm(False, bool),
         "origin": per_run(),
         "is_binary": per_run(True, bool),
@@ -38,10 +40,27 @@ def count_reward(memory: Memory, arm: Number, reward: Number) -> None:
     sequential.record(sums_in(memory), memory.shares, arm, reward - memory.origin)
 
 
-def look(memory: Memory, count: Number) -> tuple[Means, Marks]:
-    """Return the means in pairs and which arms are comparable, and set the count for the next look."""
-    memory.next_look = count + count // LOOK_GROWTH
-    means = sequential.means_of(
-        sums_in(memory), memory.lowest - memory.origin, memory.highest - memory.origin
-    )
-    return means, memory.paid | memory.is_binary
+def is_due(memory: Memory, step: Number, is_last: Number = False) -> Number:
+    """Tell whether to look after this step. If so, set the step of the next look."""
+    due = (step >= memory.next_look or is_last) and memory.highest > memory.lowest
+    if due:
+        memory.next_look = step + step // LOOK_GROWTH
+    return due
+
+
+def rewards_in(memory: Memory, arm: Number, rival: Number) -> Means:
+    """Return an arm's rewards, as weighted for comparing it with a rival."""
+    sums = Sums(*(table[arm, rival] for table in sums_in(memory)))
+    return sequential.means_of(sums, memory.lowest - memory.origin, memory.highest - memory.origin)
+
+
+def compare(memory: Memory, wins: Table, confidence: float, margin: float = 0.0) -> None:
+    """Write in each cell [i, j] whether arm i, given a margin, beats arm j."""
+    arms, scaled = len(memory.paid), margin / (memory.highest - memory.lowest)
+    for arm in range(arms):
+        for rival in range(arms):
+            mine, its = rewards_in(memory, arm, rival), rewards_in(memory, rival, arm)
+            comparable = memory.is_binary or (memory.paid[arm] and memory.paid[rival])
+            wins[arm, rival] = False
+            if comparable and mine.mean + scaled > its.mean:
+                wins[arm, rival] = sequential.beats(mine, its, arms, confidence, scaled)

@@ -162,43 +162,25 @@ def pair_boundary(first: Means, second: Means, arms: Any, confidence: float) -> 
     return boundary(pair_size(first, second), mean, arms, confidence)
 
 
-def transposed(means: Means) -> Means:
-    """Put in each cell the rewards of the pair's other arm."""
-    return Means(means.size.T, means.mean.T, means.variance.T)
+def beats(first: Means, second: Means, arms: Any, confidence: float, margin: float = 0.0) -> Marks:
+    """Tell whether the first's true mean, plus a margin, has been shown to be above the second's."""
+    shown = evidence(first, second, margin) >= pair_boundary(first, second, arms, confidence)
+    return shown & ((margin == 0) | (pair_size(first, second) >= FEWEST_FOR_MARGIN))
 
 
-def defeats(means: Means, comparable: Marks, confidence: float) -> Marks:
-    """Tell in cell [i, j] whether arm i has been shown to be worse than arm j.
+def unbeaten(wins: Marks) -> Marks:
+    """Tell which arms may still be the best. `wins[i, j]` says whether arm i beats arm j."""
+    return np.all(~wins, axis=0)
 
-    An arm that is not comparable neither beats nor is beaten. Such is one that has paid only 0, if the range
-    of the rewards is unknown: a rare sale could be of any size.
+
+def winner(left: Marks, wins_with_margin: Marks, merit: Floats) -> Any:
+    """Return the arm that is within the margin of all the others that are left, or UNDECIDED.
+
+    With no margin, that is the only arm left. Among several, it is the one of highest merit.
     """
-    rivals = transposed(means)
-    shown = evidence(rivals, means) >= pair_boundary(means, rivals, len(comparable), confidence)
-    return shown & comparable & comparable[:, np.newaxis]
-
-
-def unbeaten(means: Means, comparable: Marks, confidence: float) -> Marks:
-    """Tell which arms have not been shown to be worse than another. If only one is left, it is the winner."""
-    return np.all(~defeats(means, comparable, confidence), axis=1)
-
-
-def good_enough(means: Means, left: Marks, comparable: Marks, confidence: float, margin: float) -> Marks:
-    """Tell which of the arms that are left have been shown to be within a margin of all the others."""
-    rivals, arms = transposed(means), np.arange(len(left))
-    shown = evidence(means, rivals, margin) >= pair_boundary(means, rivals, len(left), confidence)
-    shown = shown & (pair_size(means, rivals) >= FEWEST_FOR_MARGIN) & comparable & comparable[:, np.newaxis]
-    return left & np.all(shown | ~left | (arms == arms[:, np.newaxis]), axis=1)  # type: ignore[no-any-return]
-
-
-def winner(means: Means, left: Marks, comparable: Marks, confidence: float, margin: float) -> Any:
-    """Return the only arm that is left, or else the best of those that are good enough, or UNDECIDED."""
-    found = np.argmax(left) if np.sum(left) == 1 else UNDECIDED
-    if margin > 0 and found == UNDECIDED:
-        candidates, top = good_enough(means, left, comparable, confidence, margin), -inf
-        for arm in range(len(left)):
-            if candidates[arm]:
-                lead = np.sum(np.where(left, means.mean[arm] - means.mean[:, arm], 0.0))
-                if lead > top:
-                    found, top = arm, lead
+    found, top = UNDECIDED, -inf
+    for arm in range(len(left)):
+        rivals = np.sum(left & ~wins_with_margin[arm]) - (not wins_with_margin[arm, arm])
+        if left[arm] and rivals == 0 and merit[arm] > top:
+            found, top = arm, merit[arm]
     return found

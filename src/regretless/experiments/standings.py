@@ -14,7 +14,7 @@ from regretless.base import checks
 from regretless.base.checks import Floats
 from regretless.experiments import sequential
 from regretless.experiments.question import Question, reward_range
-from regretless.experiments.sequential import Means, mirrored
+from regretless.experiments.sequential import Marks, Means, mirrored
 from regretless.experiments.tally import Tally
 from regretless.readers.parsing import arm_name
 
@@ -59,26 +59,32 @@ class Standings:
         self.own = Means(*map(np.diagonal, self.pairs))
         self.overlap = (sums.ww > sequential.TINY) & (sums.ww.T > sequential.TINY)
         self.comparable = tally.paid | limits.known
-        """Whether anything shows how large an arm's rewards can be."""
+        """Whether anything shows how large an arm's rewards can be. If not, it neither wins nor loses."""
         self.merits = self.pairs if question.sign > 0 else mirrored(self.pairs)
 
+    def wins(self, margin: float) -> Marks:
+        """Tell in cell [i, j] whether arm i, given a margin, has been shown to be better than arm j."""
+        rivals = Means(*(each.T for each in self.merits))
+        shown = sequential.beats(self.merits, rivals, len(self.arms), self.confidence, margin / self.span)
+        judged = self.comparable & self.among & (not self.evidence.faults)
+        return shown & judged & judged[:, np.newaxis]
+
     @cached_property
+    def left(self) -> Marks:
+        """Whether each arm may still be the best."""
+        return sequential.unbeaten(self.wins(0.0)) & self.among
+
+    @property
     def unbeaten(self) -> list[int]:
         """The arms that may still be the best."""
-        if self.evidence.faults:
-            return self.contenders
-        left = sequential.unbeaten(self.merits, self.comparable & self.among, self.confidence)
-        return np.flatnonzero(left & self.among).tolist()
+        return np.flatnonzero(self.left).tolist()
 
     @cached_property
     def winner(self) -> int | None:
         """The only arm that is unbeaten, if it had rivals, or else one that is within the margin of them."""
-        if self.evidence.faults or len(self.contenders) == 1:
-            return None
-        left = np.isin(np.arange(len(self.arms)), self.unbeaten)
-        margin = self.question.margin / self.span
-        found = sequential.winner(self.merits, left, self.comparable, self.confidence, margin)
-        return None if found == sequential.UNDECIDED else int(found)
+        margin, merit = self.question.margin, np.diagonal(self.merits.mean)
+        found = sequential.winner(self.left, self.wins(margin) if margin else np.diag(self.left), merit)
+        return None if found == sequential.UNDECIDED or len(self.contenders) == 1 else int(found)
 
     def place_of(self, control: Any) -> int:
         """Check the name of the control."""
