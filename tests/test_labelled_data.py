@@ -59,7 +59,7 @@ def test_an_experiment_file_finds_its_data_and_a_saved_result_needs_none(tmp_pat
         (FRAME, "colour", "row 3 has no label"),
         (np.eye(3), [0, np.nan, 1], "row 1 has no label"),
         (FRAME, [1, 1, 1, 1], "every row has the label '1'"),
-        (FRAME, "kinds", "labels names 'kinds'.*did you mean 'kind'"),
+        (FRAME, "kinds", "no column 'kinds' for the labels.*did you mean 'kind'"),
         (FRAME, [0, 1], r"4 rows, but labels has shape \(2,\)"),
         (FRAME, FRAME.kind[::-1], "another order"),
         (FRAME[["kind"]], "kind", "no features"),
@@ -74,3 +74,23 @@ def test_an_experiment_file_finds_its_data_and_a_saved_result_needs_none(tmp_pat
 def test_bad_data_is_refused(features, labels, message):
     with pytest.raises(rl.InputError, match=f"^ClassificationBandit: .*{message}"):
         rl.ClassificationBandit(features, labels)
+
+
+@pytest.mark.parametrize("between", [",", ", ", ";", "\t", " ", "   "], ids=repr)
+def test_a_file_with_no_header_loses_no_row(tmp_path, between):
+    rows = [["1.5", "red", "yes"], ["2", "blue", "yes"], ["4.5", "red", "no"], ["3", "red", "no"]]
+    (path := tmp_path / "table.data").write_text("".join(f" {between.join(row)}\n" for row in rows))
+    problem = rl.ClassificationBandit(path, -1, header=False)
+    assert (problem.names, problem.feature_names) == (("no", "yes"), ("x0", "x1=blue", "x1=red"))
+    assert problem.features.to_numpy()[:, 0].tolist() == [1.5, 2, 4.5, 3]
+    for labels in ("no", "yes", -1):
+        with pytest.raises(rl.InputError, match="header=False"):
+            rl.ClassificationBandit(path, labels)
+
+
+def test_a_label_spelled_two_ways_is_asked_about():
+    features, labels = np.eye(4), [">50K", "<=50K", ">50K.", "<=50K"]
+    with pytest.raises(rl.InputError, match=r"aliases=\{'>50K\.': '>50K'\}"):
+        rl.ClassificationBandit(features, labels)
+    assert rl.ClassificationBandit(features, labels, aliases={">50K.": ">50K"}).names == ("<=50K", ">50K")
+    assert len(rl.ClassificationBandit(features, labels, exact_names=True).names) == 3

@@ -4,8 +4,6 @@ import gzip
 import io
 import json
 import pickle
-import sqlite3
-import warnings
 import zipfile
 from decimal import Decimal
 
@@ -129,12 +127,18 @@ def test_paths_and_column_names_are_only_text(tmp_path):
         rl.read_log(folder / "it's [ab].parquet")
 
 
-def test_an_sqlite_file_is_read_as_an_agents(tmp_path, monkeypatch):
-    database = sqlite3.connect(tmp_path / "agent")
-    database.execute("create table anything (x)")
-    database.close()
-    monkeypatch.setattr("regretless.logs.reading.read_decisions", lambda path, _: {"agent": FRAME}[path.name])
-    assert_is_the_log(rl.read_log(tmp_path / "agent"))
+def test_an_agents_file_keeps_its_order_of_arms_and_its_exact_names(tmp_path):
+    arms = ["new.", "new", "-10%", "gone"]
+    with rl.DurableAgent(tmp_path / "agent.db", rl.UniformRandom(), arms, rng=0) as agent:
+        for _ in range(40):
+            agent.report(agent.decide().id, 1)
+        agent.retire_arms(["gone"])
+    log = rl.read_log(tmp_path / "agent.db")
+    assert (log.arms, log.retired) == (tuple(arms), {"gone"})
+    assert command("agent", "export", "agent.db", "log.csv", cwd=tmp_path).returncode == 0
+    exported = rl.read_log(tmp_path / "log.csv")
+    assert np.take(exported.arms, exported.arm).tolist() == np.take(arms, log.arm).tolist()
+    assert exported.offered.sets.all()
 
 
 HEADER = "Title\n\narm,reward,probability\na,1,0.5\n\na,1,0.5\n"
@@ -242,6 +246,7 @@ def test_a_fixed_split_stands_for_the_probabilities():
     frame = pd.DataFrame({"arm": ["old", 7, "old"], "reward": 1})
     assert rl.read_log(frame, probability={"old": 0.8, 7: 0.2}).probability.tolist() == [0.8, 0.2, 0.8]
     for split, message in (
+        (0.5, "a share for each arm"),
         ({"old": 1}, "none for '7'"),
         ({"old": 0.8, 7: 0.8}, "sum of 1.6"),
         ({7: 20}, "0.2"),
@@ -314,35 +319,11 @@ def test_the_command_values_policies_and_replays_rules(tmp_path):
 def test_the_command_compares_policies_and_suggests_flags(tmp_path):
     saved(tmp_path, "arm;reward\n" + ("old;0\n" * 4 + "new;5\n") * 50, "log.csv")
     refused = command("evaluate", "log.csv", cwd=tmp_path)
-    assert "--probability old=0.8,new=0.2" in refused.stderr
+    assert "probability is --probability" in refused.stderr
     flags = ["--probability", "old=0.8,new=0.2", "--policy", "new", "--against", "old"]
     done = command("evaluate", "log.csv", *flags, cwd=tmp_path)
     assert ["ips", "5", "-inf"] in [line.split()[:3] for line in done.stdout.splitlines()], done.stderr
-    assert "give --reward-range" in done.stdout
-
-
-@pytest.mark.parametrize("form", ["frame", "csv", "parquet"])
-def test_probabilities_under_another_name_are_not_passed_over_in_silence(form, tmp_path):
-    source = frame = pd.DataFrame({"arm": ["a", "b"], "reward": [0, 1], "Propensity Score": [0.2, 0.8]})
-    if form == "csv":
-        frame.to_csv(source := tmp_path / "log.csv", index=False)
-    elif form == "parquet":
-        duckdb.from_df(frame).to_parquet(str(source := tmp_path / "log.parquet"))
-    with pytest.warns(UserWarning, match="probability='Propensity Score'"):
-        assert rl.read_log(source).probability is None
-    with warnings.catch_warnings(action="error"):
-        assert rl.read_log(source, probability=None).probability is None
-        assert rl.read_log(source, probability="propensity_score").probability.tolist() == [0.2, 0.8]
-
-
-def test_a_split_that_the_rows_contradict_gets_a_warning():
-    frame = pd.DataFrame({"arm": ["old"] * 550 + ["new"] * 450, "reward": 0})
-    with pytest.warns(UserWarning, match="'old' has 550 rows, where about 800 are due"):
-        rl.read_log(frame, probability={"old": 0.8, "new": 0.2})
-    with warnings.catch_warnings(action="error"):
-        rl.read_log(frame, probability={"old": 0.25, "new": 0.25, "left out": 0.5})
-    with pytest.raises(rl.InputError, match="a share for each arm"):
-        rl.read_log(frame, probability=0.5)
+    assert "--reward-range" in done.stdout
 
 
 def test_a_number_can_stand_in_for_blank_rewards(tmp_path):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import re
 import sys
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +12,7 @@ import typer
 
 import regretless
 from regretless.base.errors import InputError
-from regretless.cli.flags import split_numbers, with_flags
+from regretless.cli.flags import flags_of, given, split_numbers, with_flags
 from regretless.cli.own_code import RuleFiles
 
 if TYPE_CHECKING:
@@ -26,10 +26,16 @@ MOST_ARMS_SHOWN, MOST_FEATURES_SHOWN = 8, 40
 
 
 def evaluate(
-    file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON, Parquet, Excel, or an agent's file.")],
+    ctx: typer.Context,
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            help="CSV, TSV, JSON, Parquet, Excel, or an agent's file; or one for each arm: old=a.csv new=b.csv."
+        ),
+    ],
     policy: Annotated[
         list[str] | None,
-        typer.Option(help='An arm, "uniform", or "red=0.8,blue=0.2". Repeatable. [default: uniform]'),
+        typer.Option(help='An arm, "uniform", "red=0.8,blue=0.2", or an arm a slot. Repeatable. [default: uniform]'),
     ] = None,
     against: Annotated[
         str | None, typer.Option(help="A policy whose value is subtracted from that of each other.")
@@ -53,8 +59,14 @@ def evaluate(
         list[str] | None,
         typer.Option(help="An arm that can win, or that --learn may play. Repeatable. [default: all]"),
     ] = None,
+    better: Annotated[
+        str | None, typer.Option(help='Which rewards win: "higher" or "lower". Implies --verdict.')
+    ] = None,
+    margin: Annotated[
+        float | None, typer.Option(help="A loss that is too small to matter. Implies --verdict.")
+    ] = None,
     rule_files: RuleFiles = None,
-    arm: Annotated[str, typer.Option(help="The column of the arm that was pulled.")] = "arm",
+    arm: Annotated[str, typer.Option(help="The column of the arm, by its name or its number from 0.")] = "arm",
     reward: Annotated[str, typer.Option(help="The column of its reward.")] = "reward",
     probability: Annotated[
         str, typer.Option(help='The column of the chance that it had, or a fixed split: "old=0.8,new=0.2".')
@@ -67,6 +79,25 @@ def evaluate(
     ] = None,
     offered: Annotated[str | None, typer.Option(help="The column of the arms that had a chance.")] = None,
     time: Annotated[str | None, typer.Option(help="The column of each decision's time.")] = None,
+    in_order: Annotated[
+        bool | None,
+        typer.Option("--in-order/--no-order", help="Whether the rows are in the order of the decisions."),
+    ] = None,
+    trials: Annotated[str | None, typer.Option(help="The column of how many decisions a row totals.")] = None,
+    user: Annotated[str | None, typer.Option(help="The column of users, if one has several rows.")] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="Columns that the verdict need not ask about. Repeatable.")
+    ] = None,
+    slot: Annotated[str | None, typer.Option(help="The column of the position that showed the arm.")] = None,
+    slate: Annotated[
+        str | None, typer.Option(help="The column of the page, if probabilities leave out the arms above.")
+    ] = None,
+    aliases: Annotated[
+        list[str] | None, typer.Option(help='A spelling and its arm: "New=new". Repeatable.')
+    ] = None,
+    exact_names: Annotated[
+        bool, typer.Option("--exact-names", help="Arms whose names are alike are different arms.")
+    ] = False,
     assume_uniform: Annotated[
         bool, typer.Option("--assume-uniform", help="Without probabilities: every arm was equally likely.")
     ] = False,
@@ -79,7 +110,14 @@ def evaluate(
         int | None, typer.Option(help="Replays of each rule. [default: 1000, or fewer with contexts]")
     ] = None,
     rng: Annotated[int | None, typer.Option("--rng", "--seed", help="The seed of the replays.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    header: Annotated[bool, typer.Option(help="Whether a row names the columns.")] = True,
+    delimiter: Annotated[str | None, typer.Option(help="The character between cells, if unclear.")] = None,
+    sheet: Annotated[
+        list[str] | None, typer.Option(help='The sheet of a workbook; or "old=A", once for each arm.')
+    ] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2027, if unclear.")
+    ] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, if no number shows it.")] = None,
     encoding: Annotated[str | None, typer.Option(help="That of text which is not UTF-8 or UTF-16.")] = None,
     pending: Annotated[
@@ -90,35 +128,50 @@ def evaluate(
     from regretless.cli.experiment_files import read_rules
     from regretless.offline.support import verdict_confidence
 
+    flags = flags_of(ctx.command)
     rules = read_rules(replay) if replay else None
     limits: Any = None if reward_range is None else split_numbers("--reward-range", reward_range)
-    with warnings.catch_warnings(record=True) as doubts:
-        log = regretless.read_log(
-            file,
-            arm=arm,
-            reward=reward,
-            probability=read_shares("--probability", probability),
-            context=split_names(context),
-            categories=split_names(categories),
-            offered=offered,
-            time=time,
-            sheet=sheet,
-            decimal=decimal,
-            encoding=encoding,
-            pending=read_pending(pending),
-        )
-    for doubt in doubts:
-        print(f"warning: {with_flags(str(doubt.message), {'probability': '--probability'})}", file=sys.stderr)
-    print(f"{len(log):,} rows on {len(log.arms):,} arms, with a mean reward of {log.reward.mean():.6g}")
-    if verdict := verdict or control is not None or report is not None:
+    log = regretless.read_log(
+        one_or_by_arm("the files", files),
+        arm=read_column(arm),
+        reward=read_column(reward),
+        probability=read_shares("--probability", probability) if "=" in probability else read_column(probability),
+        trials=read_column(trials),
+        user=read_column(user),
+        time=read_column(time),
+        in_order=in_order,
+        ignore=split_columns(ignore),
+        context=split_columns(context),
+        categories=split_columns(categories),
+        offered=read_column(offered),
+        slot=read_column(slot),
+        slate=read_column(slate),
+        aliases=read_pairs("--aliases", aliases or []),
+        exact_names=exact_names,
+        header=header,
+        delimiter=delimiter,
+        sheet=sheet and one_or_by_arm("--sheet", sheet),
+        decimal=decimal,
+        day_first=day_first,
+        encoding=encoding,
+        pending=read_pending(pending),
+    )
+    decisions = log.decisions().sum()
+    size = f"{len(log):,} rows" if log.trials is None else f"{decisions:,} decisions in {len(log):,} rows"
+    print(f"{size} on {len(log.arms):,} arms, with a mean reward of {log.reward.sum() / decisions:.6g}")
+    question = given(better=better, margin=margin)
+    if verdict := verdict or bool(question) or control is not None or report is not None:
+        if better == "lower" and (learn or rules):
+            raise InputError("--better lower is only for the verdict; --learn and --replay seek high rewards")
         options = {"confidence": verdict_confidence(level, "level"), "reward_range": limits, "among": among}
+        options |= question
         table = log.summary(control, **options).dropna(axis=1, how="all")
         print("", table.to_string(index_names=False, float_format="{:.4g}".format), "", sep="\n")
-        print(with_flags(log.verdict(**options), RANGE_FLAG))
+        print(with_flags(log.verdict(**options), flags))
         if report is not None:
             print(f"Wrote {log.report(report, control, **options)}", file=sys.stderr)
     texts = policy or ([] if learn or ((rules or verdict) and against is None) else ["uniform"])
-    policies = [(text, read_shares("--policy", text, log.arms)) for text in texts]
+    policies = [(text, read_policy("--policy", text, log)) for text in texts]
     if learn:
         learned = regretless.learn_policy(log, among=among, assume_uniform=assume_uniform)
         print("", *describe_learned(learned, log), sep="\n")
@@ -127,7 +180,7 @@ def evaluate(
         table = regretless.evaluate(
             log,
             each,
-            against=None if against is None else read_shares("--against", against, log.arms),
+            against=None if against is None else read_policy("--against", against, log),
             level=level,
             reward_range=limits,
             assume_uniform=assume_uniform,
@@ -139,13 +192,42 @@ def evaluate(
         print(f"\n{result!r}")
 
 
-def split_names(texts: list[str] | None) -> list[str] | None:
-    """Read the names of columns, from flags that may each have several with commas between."""
-    return (
-        None
-        if texts is None
-        else [name.strip() for text in texts for name in text.split(",") if name.strip()]
-    )
+def read_column(text: str | None) -> Any:
+    """Read a column's name or number."""
+    return int(text) if text is not None and re.fullmatch(r"0|-?[1-9]\d{0,8}", text) else text
+
+
+def split_columns(texts: list[str] | None) -> list[Any] | None:
+    """Read columns, from flags that may each have several with commas between."""
+    if texts is None:
+        return None
+    return [read_column(name.strip()) for text in texts for name in text.split(",") if name.strip()]
+
+
+def read_pairs(what: str, texts: list[str]) -> dict[str, str]:
+    """Read pairs such as old=a.csv."""
+    pairs = {name: value for name, _, value in (text.partition("=") for text in texts) if name and value}
+    if len(pairs) < len(texts):
+        raise InputError(f"{what} must be pairs with a name each, like old=A and new=B, got {texts}")
+    return pairs
+
+
+def one_or_by_arm(what: str, texts: list[str]) -> Any:
+    """Read one value, or one for each arm."""
+    return texts[0] if len(texts) == 1 else read_pairs(what, texts)
+
+
+def read_policy(flag: str, text: str, log: Log) -> Any:
+    """Read an arm, arms with their probabilities, or an arm for each slot."""
+    from regretless.readers.parsing import arm_name
+
+    if text in log.arms:
+        return text
+    if "=" in text:
+        return read_shares(flag, text)
+    if log.slots and "," in text:
+        return [name.strip() for name in text.split(",")]
+    return arm_name(float(text), log.arms) if re.fullmatch(r"\d+\.\d+", text) else text
 
 
 def read_pending(text: str) -> float | str:
@@ -158,10 +240,8 @@ def read_pending(text: str) -> float | str:
         return checks.choice("pending", text, ("wait", "drop", "keep"))
 
 
-def read_shares(flag: str, text: str, arms: tuple[str, ...] = ()) -> Any:
-    """Read a name, or arms with their probabilities."""
-    if text in arms or "=" not in text:
-        return text
+def read_shares(flag: str, text: str) -> dict[str, float]:
+    """Read arms with their probabilities."""
     pairs = [part.rpartition("=") for part in text.split(",")]
     try:
         shares = {name.strip(): float(share) for name, _, share in pairs if name.strip()}

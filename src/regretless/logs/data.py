@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,11 +17,13 @@ from regretless.base.errors import InputError
 from regretless.logs.offers import Offers
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from regretless.logs.source import Source
 
 
 LEAST_PROBABILITY = 1 / checks.LARGEST
 MOST_TRIALS = 10**12
+ARRAYS = ("arm", "probability", "every_arm_had_a_chance", "time", "trials", "user", "slot", "slate")
+"""The fields, beside the rewards, that have a value for each row."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +59,8 @@ class LogData:
     """The names of the places in which an arm can be shown."""
     slot: NDArray[np.int32] | None = None
     """Where each row's arm was shown, as a position in `slots`."""
+    slate: NDArray[np.int32] | None = None
+    """A number from 0 for each row's slate, if its probability is among the arms not placed above it."""
     context: Contexts | None = None
     """What was known of each decision before its arm was chosen."""
     unread: Mapping[str, NDArray[Any]] = field(default_factory=dict)
@@ -65,8 +70,8 @@ class LogData:
     """
     boolean: bool = field(default=False, init=False)
     """Whether the rewards were given as true and false, so that no other value can occur."""
-    source: Callable[[], Iterator[pd.DataFrame]] | None = None
-    """Reads the rows again with all their columns, a part at a time, since those may not fit in memory."""
+    source: Source | None = None
+    """Reads the rows again with all their columns, since those may not fit in memory."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "arms", checks.distinct_names("arms", self.arms))
@@ -81,8 +86,9 @@ class LogData:
             checks.flag("in_order", self.in_order)
         if self.trials is not None:
             self._settle("trials", np.int64, 1, MOST_TRIALS)
-        if self.user is not None:
-            self._settle("user", np.int32, 0, 2**31 - 1)
+        for name in ("user", "slate"):
+            if getattr(self, name) is not None:
+                self._settle(name, np.int32, 0, 2**31 - 1)
         if self.slot is not None:
             self._settle("slot", np.int32, 0, len(self.slots) - 1)
         for name, sets in (("offered", self.offered), ("available", self.available)):
@@ -132,11 +138,53 @@ class LogData:
         """Count each arm's decisions, of which a row may have many."""
         return np.bincount(self.arm, self.trials, len(self.arms)).astype(np.int64)
 
+    @cached_property
+    def mean_reward(self) -> Floats:
+        """Each row's reward for one decision."""
+        return self.reward if self.trials is None else self.reward / self.trials
+
+    def groups(self) -> NDArray[np.int32] | None:
+        """Return a number for each row that is shared by the rows that depend on it, if any do."""
+        return self.slate if self.user is None else self.user
+
+    @cached_property
+    def rows_above(self) -> NDArray[np.intp]:
+        """By row, and by slot but the last: the row of the same slate there, if that is above, or else -1."""
+        if self.slate is None or self.slot is None:
+            return np.empty((len(self), 0), np.intp)
+        rows = np.full((self.slate.max(initial=0) + 1, len(self.slots)), -1)
+        rows[self.slate, self.slot] = np.arange(len(self))
+        if (row := checks.first(rows[self.slate, self.slot] != np.arange(len(self)))) is not None:
+            raise InputError(
+                f"decision {row + 1:,} shares its slate and its slot with another; give each page a slate "
+                "of its own"
+            )
+        return np.where(np.arange(len(self.slots) - 1) < self.slot[:, None], rows[self.slate, :-1], -1)
+
+    def are_counts(self) -> bool:
+        """Tell whether each row's reward could be a count of its trials that succeeded."""
+        return bool(((self.reward % 1 == 0) & (self.mean_reward >= 0) & (self.mean_reward <= 1)).all())
+
+    def by_decision(self) -> Self:
+        """Return a row for each decision, where rows count successes among trials."""
+        if self.trials is None:
+            return self
+        if not self.are_counts():
+            raise InputError(
+                "this needs each decision's own reward, and totals show that only if they count successes; "
+                "use a log with a row for each decision"
+            )
+        total = int(self.trials.sum())
+        checks.require_memory(10 * total, f"the log's {total:,} decisions", "use a part of the log")
+        rows = np.repeat(np.arange(len(self)), self.trials)
+        within = np.arange(total) - (self.trials.cumsum() - self.trials)[rows]
+        return replace(self.take(rows), trials=None, reward=within < self.reward[rows])
+
     def take(self, rows: NDArray[Any] | slice) -> Self:
         """Return some rows, given by a mask, by position or as a slice."""
         rows = np.arange(len(self))[rows]
         fields: dict[str, Any] = {}
-        for name in ("arm", "probability", "every_arm_had_a_chance", "time", "trials", "user", "slot"):
+        for name in ARRAYS:
             fields[name] = None if (column := getattr(self, name)) is None else column[rows]
         for name in ("offered", "available"):
             fields[name] = None if (sets := getattr(self, name)) is None else sets.take(rows)

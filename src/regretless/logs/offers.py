@@ -5,12 +5,17 @@ from __future__ import annotations
 import ast
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from regretless.base import checks
+from regretless.base.contexts import Categories
+from regretless.base.errors import InputError
+from regretless.readers.names import ESCAPE
 from regretless.readers.parsing import arm_name, tidy_name
 
 
@@ -25,7 +30,7 @@ class Offers(NamedTuple):
     @classmethod
     def of(cls, named: Sequence[frozenset[str]], of_row: NDArray[Any], arms: Sequence[str]) -> Offers:
         """Lay out sets of names. An arm that was never logged has no column."""
-        tidied = list(map(tidy_name, arms))
+        tidied = list(map(comparable, arms))
         table = np.array([[arm in names for arm in tidied] for names in named], bool)
         sets, merged = np.unique(table.reshape(len(named), len(arms)), axis=0, return_inverse=True)
         return cls(sets, merged.ravel().astype(np.int32)[of_row])
@@ -51,6 +56,48 @@ class Offers(NamedTuple):
         return np.take(self.sets.any(axis=1), self.of_row)
 
 
+class OfferReader:
+    """Gives each set of arms in a log's cells a number. That of a blank cell is 0."""
+
+    def __init__(self) -> None:
+        self.sets: dict[frozenset[str], int] = {frozenset(): 0}
+
+    def codes(self, column: pd.Series) -> NDArray[np.int32]:
+        """Return the number of each cell's set."""
+        if not isinstance(column.dtype, pd.StringDtype):
+            column = column.astype(object).map(
+                lambda cell: tuple(cell) if pd.api.types.is_list_like(cell) else cell
+            )
+        try:
+            positions, values = pd.factorize(column)
+        except TypeError:  # lists of lists, which are no arms
+            positions, values = pd.factorize(column.astype(str))
+        sets = [*map(offered_names, values), frozenset()]
+        return np.array([self.sets.setdefault(each, len(self.sets)) for each in sets], np.int32)[positions]
+
+    def fields(
+        self, offered: Any, available: Any, arms: Categories, aliases: Mapping[str, str], name: Any
+    ) -> dict[str, Offers | None]:
+        """Lay out the sets, each of which must hold the arm that was pulled.
+
+        name: that of the column of `offered`, if the user gave it. If not, it may hold something else.
+        """
+        named = [frozenset(aliases.get(arm, arm) for arm in each) if aliases else each for each in self.sets]
+        offers = Offers.of(named, offered, arms.names)
+        if not (listed := offers.of_arm(arms.codes)).any() and name is None:
+            return {"offered": None, "available": None}
+        if (row := checks.first(~listed & (offered > 0))) is not None:
+            raise InputError(
+                f"decision {row + 1:,} chose {arms.names[arms.codes[row]]!r}, which is not among its "
+                f"{name or 'offered'!r}; list every arm that had a chance, as in red|blue"
+            )
+        if available is None or not available.any():
+            return {"offered": offers, "available": None}
+        allowed = Offers.of(named, available, arms.names)
+        fits = (allowed.of_arm(arms.codes) == (available > 0)).all()
+        return {"offered": offers, "available": allowed if fits else None}
+
+
 def offered_names(cell: Any) -> frozenset[str]:
     """Read a list of arms, the text that JSON or Python writes for one, or names such as "red|blue"."""
     if isinstance(cell, str):
@@ -60,4 +107,9 @@ def offered_names(cell: Any) -> frozenset[str]:
             with contextlib.suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
                 cell = ast.literal_eval(text)  # parses constants, and runs nothing
     arms = cell if np.iterable(cell) and not isinstance(cell, str) else [cell]
-    return frozenset(tidy_name(arm_name(arm)) for arm in arms)
+    return frozenset(comparable(arm_name(arm)) for arm in arms)
+
+
+def comparable(name: str) -> str:
+    """Leave out what a file may have added to a name: stray spaces, and the apostrophe that marks text."""
+    return tidy_name(name.lstrip("'") if ESCAPE.match(name) else name)

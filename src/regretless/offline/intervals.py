@@ -14,8 +14,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
 from scipy import special
 
 from regretless.base.checks import Floats
@@ -33,21 +34,25 @@ def blocks(rows: int) -> Iterator[slice]:
 class TermMoments(NamedTuple):
     """The mean of some terms, and the sums of the squares and cubes of their deviations from it."""
 
-    size: int = 0
+    size: float = 0
     mean: float = 0.0
     squares: float = 0.0
     cubes: float = 0.0
 
     @classmethod
-    def of(cls, terms: Floats) -> TermMoments:
-        """Summarise at least one term."""
-        mean = float(terms.sum()) / len(terms)
+    def of(cls, terms: Floats, counts: NDArray[Any] | None = None) -> TermMoments:
+        """Summarise some terms, each of which may count any number of times."""
+        if not (size := len(terms) if counts is None else float(counts.sum())):
+            return cls()
+        mean = float(terms.sum() if counts is None else terms @ counts) / size
         deviations = terms - mean
-        squares = deviations * deviations
-        return cls(len(terms), mean, float(squares.sum()), float(squares @ deviations))
+        squares = deviations * deviations if counts is None else deviations * deviations * counts
+        return cls(size, mean, float(squares.sum()), float(squares @ deviations))
 
     def merged(self, other: TermMoments) -> TermMoments:
         """Summarise two sets of terms together (Pébay, 2008)."""
+        if not other.size:
+            return self
         size, gap = self.size + other.size, other.mean - self.mean
         mine, theirs = self.size / size, other.size / size
         between = gap * gap * size * mine * theirs

@@ -215,7 +215,7 @@ def learn_policy(log: Any, *, among: Any = None, assume_uniform: bool = False) -
     >>> learn_policy(log).select({"device": "laptop"})
     'b'
     """
-    log = as_log(log)
+    log = as_log(log).by_decision()
     logged = probabilities(log, assume_uniform)
     if log.context is None:
         raise InputError(
@@ -244,8 +244,15 @@ def playable_arms(log: LogData, among: Any) -> NDArray[np.intp]:
     """Return the positions of the arms that were logged, or of those among them that the user named."""
     logged = np.flatnonzero(log.pulls())
     if among is None:
-        return logged
-    if isinstance(among, str) or not np.iterable(among) or not (names := list(map(parsing.arm_name, among))):
+        in_play = logged[[log.arms[arm] not in log.retired for arm in logged]]
+        if not len(in_play):
+            raise InputError("every arm in the log was retired; name those that may be played with among=")
+        return in_play
+    if (
+        isinstance(among, str)
+        or not np.iterable(among)
+        or not (names := [parsing.arm_name(arm, log.arms) for arm in among])
+    ):
         raise InputError(f"among must be a list of at least one arm, got {checks.shown(among)}")
     known = [log.arms[arm] for arm in logged]
     return logged[np.isin(known, [checks.choice("among", name, known) for name in names])]

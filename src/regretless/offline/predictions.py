@@ -7,16 +7,15 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from regretless.base import checks
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.logs.data import LogData
-from regretless.offline.policies import Choices, column_names
+from regretless.offline.policies import Choices, aligned, column_names
 from regretless.offline.reward_model import RewardModel
+from regretless.offline.units import Rows
 
-Rows: TypeAlias = slice | NDArray[np.intp]
 Predictor: TypeAlias = Callable[[Rows], tuple[Any, Any]]
 """For some rows, the predicted rewards of the policy's choice and of the logged arm."""
 
@@ -32,7 +31,7 @@ class Predictions(NamedTuple):
         """Take the user's predictions, or else make them from the contexts, if there are any."""
         if predictions is not None:
             return cls(prediction_table(log, predictions), "user")
-        if log.context is None:
+        if log.context is None or log.trials is not None:
             return cls(arm_means(log), "means")
         model = RewardModel.of(log, probabilities)
         table = model.predictions(log.context, model.folds)
@@ -47,24 +46,26 @@ class Predictions(NamedTuple):
 
 def arm_means(log: LogData) -> Floats:
     """Return each arm's mean reward, as a table of one row."""
-    return np.bincount(log.arm, log.reward, len(log.arms))[np.newaxis] / np.maximum(log.pulls(), 1)
+    return np.bincount(log.arm, log.reward, len(log.arms))[np.newaxis] / np.maximum(log.decisions(), 1)
 
 
 def left_out_means(log: LogData, chosen: Choices, means: Floats) -> Predictor:
     """Predict each row from all the others: by its arm's mean or, failing that, by the overall mean."""
-    pulls, overall, expected = log.pulls(), float(log.reward.mean()), chosen.expected
+    pulls, expected, rewards = log.decisions(), chosen.expected, log.mean_reward
+    total = int(pulls.sum())
+    overall = float(log.reward.sum()) / total
     # Leaving a row out moves a mean away from that row's reward, by its deviation times a leverage.
     centre = np.where(pulls > 1, means, overall)
-    leverage = 1 / (np.where(pulls > 1, pulls, len(log)) - 1)
+    leverage = 1 / (np.where(pulls > 1, pulls, total) - 1)
 
     def by_arm(rows: Rows) -> tuple[Floats, Floats]:
         assert expected is not None
         arm = log.arm[rows].astype(np.intp)
-        predicted = centre[arm] + (centre[arm] - log.reward[rows]) * leverage[arm]
+        predicted = centre[arm] + (centre[arm] - rewards[rows]) * leverage[arm]
         return expected[rows] + chosen.chance[rows] * (predicted - means[arm]), predicted
 
     def pooled(rows: Rows) -> tuple[Floats, Floats]:
-        predicted = overall + (overall - log.reward[rows]) / (len(log) - 1)
+        predicted = overall + (overall - rewards[rows]) / (total - 1)
         return predicted, predicted
 
     return pooled if expected is None else by_arm
@@ -80,13 +81,15 @@ def given(log: LogData, chosen: Choices, table: Floats) -> Predictor | None:
 
 def prediction_table(log: LogData, predictions: Any) -> Floats:
     """Check the user's predictions, and give them a column for each of the log's arms."""
+    if isinstance(predictions, pd.DataFrame):
+        predictions = aligned(log, predictions, "predictions")
     if isinstance(predictions, Mapping | pd.Series):
         columns = {arm: np.atleast_1d(value) for arm, value in predictions.items()}
         if len(set(map(np.shape, columns.values()))) > 1 or any(each.ndim > 1 for each in columns.values()):
             raise InputError("predictions must have one number for every arm, or a list of one length")
         predictions = pd.DataFrame(columns)
     if isinstance(predictions, pd.DataFrame):
-        names = column_names(predictions, "predictions")
+        names = column_names(predictions, "predictions", log.arms)
         if missing := sorted(set(log.arms) - set(names)):
             raise InputError(f"predictions has nothing for arm {missing[0]!r}; give one for every arm")
         predictions = predictions.set_axis(names, axis=1)[list(log.arms)]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regretless.base import checks
 from regretless.base.checks import Floats
@@ -29,6 +30,8 @@ class RejectionSampler:
     rewards: list[Floats]
     acceptance: list[Floats]
     steps: int
+    users: list[NDArray[np.int32]] | None = field(default=None, kw_only=True)
+    """Those of each arm's rows, if a user can have several."""
 
     @classmethod
     def of(cls, log: LogData, chances: Floats, steps: int | None) -> RejectionSampler:
@@ -70,8 +73,9 @@ class RejectionSampler:
                 f"{len(log):,} rows for arm {log.arms[scarcest]!r}, and at least {FEWEST_STEPS} must be "
                 "assured; use a longer or more even log, or evaluate a fixed policy"
             )
-        require_every_arm(log.arms, by_arm)
-        return cls(log.arms, log.by_arm(log.reward), acceptance, checked_steps(steps, most))
+        require_every_arm(log, chances)
+        users = None if log.user is None else log.by_arm(log.user)
+        return cls(log.arms, log.by_arm(log.reward), acceptance, checked_steps(steps, most), users=users)
 
     def job(self, problem: EmpiricalBandit, rule: BanditRule) -> BanditJob:
         """Return a rule's job, whose rows `accepted` will replace."""
@@ -85,7 +89,7 @@ class RejectionSampler:
 
     def resampled(self, rng: np.random.Generator) -> RejectionSampler:
         """Draw each arm's rows again, with replacement."""
-        picks = [rng.integers(len(each), size=len(each)) for each in self.rewards]
+        picks = draw_again(list(map(len, self.rewards)), self.users, rng)
         rewards, acceptance = (list(map(np.take, lists, picks)) for lists in (self.rewards, self.acceptance))
         return replace(self, rewards=rewards, acceptance=acceptance)
 
@@ -125,7 +129,7 @@ class ContextSampler(RejectionSampler):
                 f"about {expected:.0f} of the {len(log):,} rows, and {FEWEST_STEPS} must be assured; "
                 "use a longer or more even log, or evaluate what learn_policy returns"
             )
-        require_every_arm(log.arms, log.by_arm(chances))
+        require_every_arm(log, chances)
         features, acceptance = log.context.features, least / chances
         rows = LoggedRows(
             len(features), *log.context.compact(features), log.arm, log.reward, np.arange(len(log))
@@ -137,6 +141,7 @@ class ContextSampler(RejectionSampler):
             checked_steps(steps, most),
             rows,
             acceptance,
+            users=None if log.user is None else [log.user],
         )
 
     def job(self, problem: EmpiricalBandit, rule: BanditRule) -> BanditJob:
@@ -156,12 +161,26 @@ class ContextSampler(RejectionSampler):
         return replace(self, rows=more, chances=np.append(self.chances, [self.chances.mean()] * added))
 
     def resampled(self, rng: np.random.Generator) -> ContextSampler:
-        picks = rng.integers(len(self.chances), size=len(self.chances))
+        (picks,) = draw_again([len(self.chances)], self.users, rng)
         return replace(self, rows=replace(self.rows, order=picks), chances=self.chances[picks])
 
     def accepted(self, rng: np.random.Generator) -> dict[str, Any]:
         taken = self.rows.order[rng.random(len(self.chances)) < self.chances]
         return {"rows": replace(self.rows, order=rng.permutation(taken))}
+
+
+def draw_again(
+    sizes: list[int], users: list[NDArray[np.int32]] | None, rng: np.random.Generator
+) -> list[NDArray[Any]]:
+    """Draw lists of rows with replacement, or else draw their users. Rows after the users' are imagined."""
+    if users is None:
+        return [rng.integers(size, size=size) for size in sizes]
+    count, picks = max(int(each.max()) for each in users) + 1, []
+    copies = np.bincount(rng.integers(count, size=count), minlength=count)
+    for size, own in zip(sizes, users, strict=True):
+        rows = np.repeat(np.arange(size), np.append(copies[own], rng.poisson(size=size - len(own))))
+        picks.append(np.resize(rng.permutation(rows), size))
+    return picks
 
 
 def checked_steps(steps: int | None, most: int) -> int:

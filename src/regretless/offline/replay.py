@@ -81,7 +81,7 @@ def replay(
     Recommendation Algorithms; Mandel, Liu, Brunskill and Popović (2016), Offline Evaluation of Online
     Reinforcement Learning Algorithms.
     """
-    log, named = as_log(log), labelled(rules)
+    log, named = as_log(log).by_decision(), labelled(rules)
     contextual = [rule for rule in named.values() if isinstance(rule, ContextualRule)]
     if contextual and log.context is None:
         raise InputError(

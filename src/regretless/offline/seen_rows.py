@@ -11,7 +11,6 @@ from pandas.util import hash_array
 
 from regretless.base.contexts import Contexts
 from regretless.logs.data import LogData
-from regretless.logs.rows import FrameRows
 
 MOST_REPEATS = 0.02
 """If no more of the rows than this repeat an earlier one, a row is known by its context and arm alone."""
@@ -50,7 +49,7 @@ class Fingerprints(NamedTuple):
             if key in contexts.categories:
                 cells += name_hashes(contexts.categories[key].names)[contexts.categories[key].codes]
             hashes += hash_array(cells ^ name_hashes((key,))[0])
-        labels = log.source.frame.index if isinstance(log.source, FrameRows) else None
+        labels = None if log.source is None else log.source.labels()
         if labels is None or len(labels) != len(log) or labels.nlevels > 1 or not labels.is_unique:
             labels = pd.RangeIndex(len(log))
         return cls(hashes, outcomes, labels, log.time)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import reduce
+from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.base.fields import Interval
 from regretless.logs.data import LogData
-from regretless.offline.intervals import TermMoments, blocks
+from regretless.offline.units import Terms, Units
 
 FALSE_ALARMS = 1e-5
 """How often chance alone may make a sound log's weights look wrong."""
@@ -53,40 +52,35 @@ def probabilities(log: LogData, assume_uniform: bool) -> Floats:
 
 def split_fault(log: LogData, shares: Floats) -> str:
     """Say if an arm has far too few rows for a split in these proportions: a sample ratio mismatch."""
-    pulls, chances = log.pulls(), shares / shares.sum()
-    tails = special.bdtr(pulls, len(log), chances)
-    if not len(log) or tails.min() >= IMPOSSIBLE / len(pulls):
+    pulls, chances, noun = log.decisions(), shares / shares.sum(), "decisions"
+    if log.user is not None:
+        pairs = np.unique(log.user.astype(np.int64) * len(log.arms) + log.arm)
+        pulls, noun = np.bincount(pairs % len(log.arms), minlength=len(log.arms)), "users"
+    total = int(pulls.sum())
+    tails = special.betainc(np.maximum(total - pulls, 1e-300), pulls + 1, 1 - chances)
+    if not total or tails.min() >= IMPOSSIBLE / len(pulls):
         return ""
     arm = int(np.where(tails == tails.min(), pulls / chances, np.inf).argmin())
-    return (
-        f"arm {log.arms[arm]!r} has {pulls[arm]:,} rows, where about {len(log) * chances[arm]:,.0f} are due"
-    )
+    return f"arm {log.arms[arm]!r} has {pulls[arm]:,} {noun}, where about {total * chances[arm]:,.0f} are due"
 
 
-def effective_sample_size(weights: Floats) -> float:
-    """Return how many equally weighted rows would tell as much: (Σw)² / Σw²."""
-    return float(weights.sum() ** 2 / ((weights @ weights) or 1))
-
-
-def mean_weight_fault(weights: Floats, rows: int, checks_made: int = 1) -> str:
-    """Say if weights, which are 0 in the rest of the rows, cannot have the mean of 1 that overlap gives."""
-    zeros = TermMoments(rows - len(weights))
-    moments = reduce(
-        TermMoments.merged, (TermMoments.of(weights[block]) for block in blocks(len(weights))), zeros
-    )
-    low, high = moments.limits(0.0, float(weights.max()), 1 - FALSE_ALARMS / checks_made)
+def mean_weight_fault(weights: Floats, units: Units, checks_made: int = 1) -> str:
+    """Say if a weight for each row cannot have the mean of 1 that overlap gives."""
+    most = float(weights[units.rows].max())
+    terms = (Terms(rows, weights[rows], 0.0, most, units.counts(rows)) for rows in units.blocks())
+    mean, low, high = units.interval(terms, 1 - FALSE_ALARMS / checks_made)
     if low - ROUNDING <= 1 <= high + ROUNDING:
         return ""
     cause = "the logging policy often gave these choices no chance, or " if high < 1 else ""
-    return f"the mean weight is {moments.mean:.3g} and should be 1, so {cause}the probabilities are wrong"
+    return f"the mean weight is {mean:.3g} and should be 1, so {cause}the probabilities are wrong"
 
 
-def require_every_arm(arms: Sequence[str], chances: Sequence[Floats]) -> None:
-    """Refuse a log in which some arm's rows, which have these probabilities, cannot stand for all rows."""
-    rows = sum(map(len, chances))
-    for arm, chance in zip(arms, chances, strict=True):
-        fault = mean_weight_fault(1 / chance, rows, len(arms)) if len(chance) else "it was never logged"
-        if fault:
+def require_every_arm(log: LogData, probabilities: Floats) -> None:
+    """Refuse a log in which some arm's rows cannot stand for all rows."""
+    units, pulls = Units(log), log.pulls()
+    for place, arm in enumerate(log.arms):
+        weights = (log.arm == place) / probabilities
+        if fault := mean_weight_fault(weights, units, len(pulls)) if pulls[place] else "it was never logged":
             raise InputError(
                 f"cannot tell what arm {arm!r} pays: {fault}; "
                 "use a log in which every arm always had a chance"
@@ -134,12 +128,8 @@ def verdict_confidence(value: Any, name: str = "confidence") -> float:
 
 def rows_of(log: LogData, kept: NDArray[np.bool_], arms: NDArray[np.bool_] | None = None) -> LogData:
     """Return some of a log's rows, with all its arms or those that are marked."""
-    arms = np.ones(len(log.arms), bool) if arms is None else arms
-    chances = None if log.probability is None else log.probability[kept]
-    return LogData(
-        tuple(compress(log.arms, arms)),
-        (arms.cumsum() - 1)[log.arm[kept]],
-        log.reward[kept],
-        chances,
-        context=None if log.context is None else log.context.taken(np.flatnonzero(kept)),
-    )
+    log = log.take(kept)
+    if arms is None:
+        return log
+    names, arm = tuple(compress(log.arms, arms)), (arms.cumsum() - 1)[log.arm]
+    return replace(log, arms=names, arm=arm, offered=None, available=None, split=None)

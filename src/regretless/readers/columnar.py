@@ -19,6 +19,7 @@ from regretless.readers.parts import Part, rows_at_once
 
 DUCKDB_VECTOR = 2048
 DECIMAL, WIDE_INTEGER = re.compile(r"DECIMAL\(\d+,\d+\)"), re.compile(r"DECIMAL\(\d+,0\)|U?HUGEINT")
+NESTED = re.compile(r"^(STRUCT|MAP|UNION|BLOB)|]$")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -37,9 +38,32 @@ def database(what: str) -> Iterator[Any]:
 
 def arrow_frame(table: Any, columns: Sequence[Any]) -> pd.DataFrame:
     """Copy any table that has the Arrow stream interface. Its rows are numbered from 0."""
+    if hasattr(table, "get_columns"):
+        # polars writes its Null, Int128 and Float16 columns in ways that DuckDB cannot read.
+        return pd.DataFrame({column.name: polars_column(column) for column in table.get_columns()})
     with database("table") as connection:
         connection.from_arrow(table.__arrow_c_stream__()).create("given")
-        return pd.concat(frames(connection, "given", [], columns, whole_rows=True), ignore_index=True)
+        header = getattr(getattr(table, "schema", None), "names", None)
+        return pd.concat(frames(connection, "given", [], header, columns, whole_rows=True), ignore_index=True)
+
+
+def polars_column(column: Any) -> pd.Series:
+    """Convert a column, through Python's own values where NumPy's would lose digits or structure."""
+    kind = str(column.dtype).partition("(")[0]
+    is_plain = re.fullmatch(r"U?Int\d\d?", kind) and not column.has_nulls()
+    if is_plain or kind in ("Float32", "Float64", "Boolean", "String", "Date", "Datetime", "Duration"):
+        return pd.Series(cells := column.to_numpy(), dtype=object if cells.dtype == object else None)
+    return pd.Series(column.to_list(), dtype="category" if kind == "Enum" else object)
+
+
+def parquet_header(connection: Any, pattern: str) -> list[str]:
+    """Return a file's own names for its columns. DuckDB renames those that differ only in case."""
+    query, header, inner = "select name, coalesce(num_children, 0) from parquet_schema(?)", [], 0
+    for name, children in connection.execute(query, [pattern]).fetchall()[1:]:
+        if not inner:
+            header.append(name)
+        inner += children - bool(inner)
+    return header
 
 
 def parquet_parts(path: Path, columns: Sequence[Any], whole_rows: bool) -> Iterator[Part]:
@@ -47,8 +71,9 @@ def parquet_parts(path: Path, columns: Sequence[Any], whole_rows: bool) -> Itera
     source = "read_parquet(?, hive_partitioning = false)"
     with database("Parquet file") as connection:
         for file in files_of(path):
-            inner = file.relative_to(path)
-            for rows in frames(connection, source, [glob.escape(str(file))], columns, whole_rows):
+            inner, pattern = file.relative_to(path), glob.escape(str(file))
+            header = parquet_header(connection, pattern)
+            for rows in frames(connection, source, [pattern], header, columns, whole_rows):
                 for name, value in partitions_of(inner):
                     if name not in rows:
                         rows[name] = value
@@ -81,30 +106,35 @@ def partitions_of(inner: Path) -> Iterator[tuple[str, Any]]:
 
 
 def frames(
-    connection: Any, source: str, values: list[str], columns: Sequence[Any], whole_rows: bool
+    connection: Any,
+    source: str,
+    values: list[str],
+    header: Sequence[str] | None,
+    columns: Sequence[Any],
+    whole_rows: bool,
 ) -> Iterator[pd.DataFrame]:
     """Fetch at least one chunk, with rows numbered from 1. No name from the source enters a query."""
-    header, types, *_ = zip(*connection.execute(f"describe from {source}", values).fetchall(), strict=True)
-    own = [find_column(header, name) for name in columns]
-    # If the arm or the reward is missing, the message lists what there is.
-    places = [place for place in range(len(header)) if whole_rows or None in own[:2] or place in own]
-    # DuckDB would turn long identifiers into floats, and so merge them.
-    exact = [
-        place
-        for place in places
-        if WIDE_INTEGER.fullmatch(types[place]) or (place == own[0] and DECIMAL.fullmatch(types[place]))
-    ]
-    selected = ", ".join(f"#{place + 1}::varchar" if place in exact else f"#{place + 1}" for place in places)
-    result, done = connection.execute(f"select {selected} from {source}", values), 0
-    while len(rows := result.fetch_df_chunk(rows_at_once(len(places)) // DUCKDB_VECTOR + 1)):
-        for position in map(places.index, exact):
-            rows.isetitem(position, pd.Series(list(map(exact_number, rows.iloc[:, position])), dtype=object))
-        rows.columns = [header[place] for place in places]
+    names, types, *_ = zip(*connection.execute(f"describe from {source}", values).fetchall(), strict=True)
+    header, selected, exact = header or names, [], []
+    wanted = [find_column(header, name) for name in columns]
+    for place, kind in enumerate(types):
+        # DuckDB would turn long identifiers into floats, and so merge them.
+        if WIDE_INTEGER.fullmatch(kind) or ([place] == wanted[:1] and DECIMAL.fullmatch(kind)):
+            exact.append(place)
+            selected.append(f"#{place + 1}::varchar")
+        else:
+            is_needed = whole_rows or place in wanted or not NESTED.search(kind)
+            selected.append(f"#{place + 1}" if is_needed else "null")
+    result, done = connection.execute(f"select {', '.join(selected)} from {source}", values), 0
+    while len(rows := result.fetch_df_chunk(rows_at_once(len(types)) // DUCKDB_VECTOR + 1)):
+        for place in exact:
+            rows.isetitem(place, pd.Series(list(map(exact_number, rows.iloc[:, place])), dtype=object))
+        rows.columns = list(header)
         rows.index += done + 1
         done += len(rows)
         yield rows
     if not done:
-        yield pd.DataFrame(columns=[header[place] for place in places])
+        yield pd.DataFrame(columns=list(header))
 
 
 def exact_number(digits: Any) -> int | Decimal | None:

@@ -16,17 +16,14 @@ from numpy.typing import NDArray
 from regretless.base import checks
 from regretless.base.checks import LARGEST, Floats
 from regretless.base.contexts import Categories, Contexts
-from regretless.base.errors import InputError, suggestion
+from regretless.base.errors import InputError
 from regretless.base.features import checked_value, position_key, require_few_features
 from regretless.readers import parsing
+from regretless.readers.column_types import column_numbers, is_missing
 from regretless.readers.parts import Part
 
 Columns: TypeAlias = "dict[str, pd.Series]"
 
-NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?"}
-"""What is written for a missing number. In a column of categories, only a blank is missing."""
-CODE = re.compile(r"0\d+|yes|no")
-"""A postcode, or Norway."""
 AMOUNT, DIGITS = re.compile(r"[-+(]*[$€£¥]?[-\d.,'\s]+[$€£¥)]?"), re.compile(r"[-\d\s]+")
 """A number, perhaps as an accountant writes it; and one that may well be a code."""
 FEW_NUMBERS = 10
@@ -37,11 +34,10 @@ class ContextReader:
     """Gathers the columns of contexts from a source's parts.
 
     as_categories: the keys whose numbers are only labels.
-    tidy_names: whether to remove stray spaces from categories, as suits a file.
     """
 
-    def __init__(self, as_categories: Iterable[str] = (), *, tidy_names: bool = False) -> None:
-        self.as_categories, self.tidy_names = set(as_categories), tidy_names
+    def __init__(self, as_categories: Iterable[str] = ()) -> None:
+        self.as_categories = set(as_categories)
         self.rows = 0
         self.numbers: dict[str, dict[int, Floats]] = {}
         """Each key's pieces, by their first row."""
@@ -56,7 +52,10 @@ class ContextReader:
         `mark` is the decimal mark, if it is known.
         """
         for key, column in (columns | unpacked).items():
-            untyped, tidy = part.spreadsheet and key not in unpacked, self.tidy_names and key not in unpacked
+            untyped, tidy = (
+                part.spreadsheet and key not in unpacked,
+                not part.in_memory and key not in unpacked,
+            )
             if key in self.as_categories or isinstance(column.dtype, pd.CategoricalDtype):
                 self.add_categories(key, *parsing.distinct(column), tidy=tidy)
             elif column.dtype.kind in "mM":
@@ -120,32 +119,10 @@ class ContextReader:
         """Take a spreadsheet's column for numbers if every filled cell is one."""
         self.untyped.add(key)
         positions, cells = parsing.distinct(column)
-        values = plain_numbers(cells) if (mark or usual_mark) in (".", parsing.UNGROUPED) else None
-        if values is None:
-            mark = mark or parsing.decimal_mark([column]) or usual_mark
-            values = np.array([parsing.number(cell, mark) for cell in cells])
-        texts = [
-            place
-            for place in np.flatnonzero(np.isnan(values)).tolist()
-            if not (cells[place] is None or parsing.tidy(str(cells[place])) in NO_NUMBER)
-        ]
-        numbers = np.count_nonzero(~np.isnan(values))
-        for place in texts:
-            cell, remedy = cells[place], ""
-            if parsing.EITHER_WAY.fullmatch(parsing.tidy(str(cell))):
-                remedy = "it could have a decimal mark or a thousands mark; give decimal='.' or decimal=','"
-            elif numbers > FEW_NUMBERS:
-                remedy = f"correct it, leave it blank, or give categories=[{key!r}]"
-            if remedy:
-                row = column.index[(positions == place).argmax()]
-                raise InputError(
-                    f"row {row}, column {key!r}: expected a number, got {checks.shown(cell)}; {remedy}"
-                )
-        whole = (cells[place] for place in np.flatnonzero(values == np.floor(values)).tolist())
-        if texts or any(isinstance(cell, str) and CODE.fullmatch(cell.strip().lower()) for cell in whole):
-            self.add_categories(key, positions, cells, tidy=True)
-        else:
-            self.add_numbers(key, column, values[positions])
+        if (values := column_numbers(cells, mark, usual_mark)) is not None:
+            return self.add_numbers(key, column, values[positions])
+        require_no_slip(key, column, mark or parsing.decimal_mark([column]) or usual_mark)
+        return self.add_categories(key, positions, cells, tidy=True)
 
     def misread(self) -> set[str]:
         """Return the spreadsheet's columns that were taken for numbers in some parts, but are not."""
@@ -187,20 +164,29 @@ def require_no_amounts(key: str, names: Collection[str]) -> None:
         )
 
 
-def plain_numbers(cells: list[Any]) -> Floats | None:
-    """Read cells at once, if Python can read them all."""
-    with contextlib.suppress(TypeError, ValueError, OverflowError):
-        return np.array(cells, float)
-    return None
+def require_no_slip(key: str, column: pd.Series, mark: str | None) -> None:
+    """Refuse a column that is text only for a slip among many numbers, or for an unclear decimal mark."""
+    positions, cells = parsing.distinct(column)
+    is_number = [not isnan(parsing.number(cell, mark)) for cell in cells]
+    has_many = sum(is_number) > FEW_NUMBERS
+    for place, cell in enumerate(cells):
+        if is_number[place] or is_missing(cell):
+            continue
+        if parsing.EITHER_WAY.fullmatch(parsing.tidy(str(cell))):
+            remedy = "it could have a decimal mark or a thousands mark; give decimal='.' or decimal=','"
+        elif has_many:
+            remedy = f"correct it, leave it blank, or give categories=[{key!r}]"
+        else:
+            continue
+        row = column.index[(positions == place).argmax()]
+        raise InputError(f"row {row}, column {key!r}: expected a number, got {checks.shown(cell)}; {remedy}")
 
 
-def read_contexts(
-    read: Callable[[ContextReader], object], as_categories: Iterable[str], *, tidy_names: bool
-) -> Contexts:
+def read_contexts(read: Callable[[ContextReader], object]) -> Contexts:
     """Have a source read into a reader; and once more, if a column of numbers turned out to hold text."""
-    read(reader := ContextReader(as_categories, tidy_names=tidy_names))
+    read(reader := ContextReader())
     if misread := reader.misread():
-        read(reader := ContextReader(reader.as_categories | misread, tidy_names=tidy_names))
+        read(reader := ContextReader(misread))
     return reader.contexts()
 
 
@@ -236,23 +222,26 @@ def as_record(cell: Any, prefix: str) -> dict[Any, Any] | None:
     )
 
 
-def column_list(name: str, value: Any) -> tuple[str, ...]:
-    """Check the names of some columns. One name stands for a list of one."""
-    if isinstance(value, str) or checks.is_number(value):
-        value = [value]
-    if isinstance(value, Iterable) and not isinstance(value, Mapping | set | pd.DataFrame):
-        value = [str(each) if checks.is_number(each) else each for each in value]
-    return checks.distinct_names(name, value)
+def is_flat(cell: Any) -> bool:
+    """Tell whether a cell is a dict or a list, or the JSON of one, with no dict inside it."""
+    record = as_record(cell, "")
+    return record is not None and not any(isinstance(value, dict | list) for value in record.values())
+
+
+def column_list(name: str, value: Any) -> tuple[Any, ...]:
+    """Check the names or numbers of some columns. One stands for a list of one."""
+    if value is None or isinstance(value, str) or checks.is_number(value):
+        return () if value is None else (value,)
+    if not isinstance(value, Iterable) or isinstance(value, Mapping | set | pd.DataFrame):
+        raise InputError(f"{name} must be a list of columns' names, got {checks.shown(value)}")
+    found = tuple(value)
+    checks.distinct_names(name, [str(each) if checks.is_number(each) else each for each in found])
+    return found
 
 
 def table_contexts(frame: pd.DataFrame, keys: Iterable[str], as_categories: Iterable[str] = ()) -> Contexts:
     """Read the named columns of a DataFrame."""
-    header, columns, reader = list(frame.columns), {}, ContextReader(as_categories)
-    for key in keys:
-        if (place := parsing.find_column(header, key)) is None:
-            raise InputError(
-                f"there is no column {checks.shown(key)} for the context; {suggestion(key, header)}"
-            )
-        columns[key] = frame.iloc[:, place]
-    reader.add(Part(frame), columns, {}, None)
+    header, reader = list(frame.columns), ContextReader(as_categories)
+    columns = {key: frame.iloc[:, parsing.require_column(header, key, "context")] for key in keys}
+    reader.add(Part(frame, in_memory=True), columns, {}, None)
     return reader.contexts()

@@ -1,96 +1,130 @@
-"""CSV, TSV and their kin."""
+"""CSV, TSV and their kin, as pandas reads them."""
 
 from __future__ import annotations
 
-import contextlib
-import csv
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 from math import isnan
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
 
+from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.readers import parsing
+from regretless.readers.layout import HEADER_WITHIN, Header, Layout, filled_width, find_header
 from regretless.readers.parts import Part, rows_at_once
 
-PANDAS_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
-DELIMITERS = ",;\t|"
+DELIMITERS = "\t;,| "
+"""Those that are less often a part of a cell come first. A space stands for any run of spaces and tabs."""
 QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
+QUOTE_MINIMAL, QUOTE_NONE = 0, 3
 
 
-def delimited_parts(text: TextIO, top: list[str], columns: Sequence[Any], whole_rows: bool) -> Iterator[Part]:
-    """Read a file whose first lines are `top`. The delimiter is the one that best reveals the header."""
-    headers = {
-        each: parsing.header_of(list(csv.reader(top, delimiter=each, skipinitialspace=True)), columns)
-        for each in DELIMITERS
-    }
-    delimiter = max(headers, key=lambda each: parsing.likeness(headers[each][1], columns))
-    above, header = headers[delimiter]
-    width, own = len(header), [parsing.find_column(header, name) for name in columns]
-    as_text = [place for place in range(width) if whole_rows or place in own]
-    literal = delimiter == "\t" and has_a_row_on_each_line(text, above, width)
-    quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
-    require_chunks_start_well(text, delimiter, quoting, above, width)
-    # A spare column lets every row end with a delimiter.
-    chunks = pd.read_csv(
+class Split(NamedTuple):
+    """The top of a file, as one delimiter splits it."""
+
+    delimiter: str
+    header: Header
+    widths: list[int]
+    """Those of the rows below the header that are not blank."""
+
+    def fit(self) -> tuple[bool, bool, int, bool]:
+        """Rank delimiters by the wanted names that they reveal, and by whether they make a table."""
+        fitting = [1 < width <= len(self.header.names) for width in self.widths]
+        is_table = 2 * sum(fitting) > len(fitting)
+        return self.header.matches > 0, is_table and self.delimiter != " ", self.header.matches, is_table
+
+
+def read_csv(text: TextIO, delimiter: str, width: int, **options: Any) -> Any:
+    """Read from the start of a file, keeping every row and every cell's text."""
+    text.seek(0)
+    return pd.read_csv(
         text,
-        sep=delimiter,
-        skiprows=above,
-        names=range(width + 1),
+        sep=r"\s+" if delimiter == " " else delimiter,
+        names=range(width),
         index_col=False,
-        dtype=dict.fromkeys(as_text, object),
-        quoting=quoting,
         keep_default_na=False,
-        na_values=[""],
         skip_blank_lines=False,
         skipinitialspace=True,
         low_memory=False,
+        **options,
+    )
+
+
+def best_split(text: TextIO, top: str, columns: Sequence[Any], layout: Layout) -> Split:
+    """Split the first lines, which are `top`, by the user's delimiter or by the one that fits."""
+    splits = []
+    for delimiter in layout.delimiter or [each for each in DELIMITERS if each in top or each == "\t"]:
+        lines = top.replace("\t", " ") if delimiter == " " else top
+        width = max(line.count(delimiter) for line in lines.split("\n")) + 1
+        options = {"nrows": HEADER_WITHIN, "dtype": object}
+        try:
+            cells = read_csv(text, delimiter, width, **options)
+        except pd.errors.ParserError:  # a quote that is never closed, which reading the body reports
+            cells = read_csv(text, delimiter, width, quoting=QUOTE_NONE, **options)
+        header = find_header(rows := cells.to_numpy().tolist(), columns, layout)
+        splits.append(Split(delimiter, header, list(filter(None, map(filled_width, rows[header.row :])))))
+    return max(splits, key=Split.fit)
+
+
+def delimited_parts(
+    text: TextIO, top: str, columns: Sequence[Any], layout: Layout, whole_rows: bool
+) -> Iterator[Part]:
+    """Read a file whose first lines are `top`. The wanted columns, or all of them, are kept as text."""
+    if not top.strip():
+        yield Part(pd.DataFrame(), True)
+        return
+    delimiter, header, widths = best_split(text, top, columns, layout)
+    header.require_no_data()
+    width = len(header.names)
+    if not layout.header and 2 * widths.count(width) < len(widths) and widths[0] < width:
+        width = widths[0]
+    names, wanted = (
+        header.names[:width],
+        [parsing.find_column(header.names[:width], name) for name in columns],
+    )
+    as_text = [place for place in range(width) if whole_rows or place in wanted]
+    literal = delimiter == "\t" and has_a_row_on_each_line(text, header.row, width)
+    chunks = read_csv(
+        text,
+        delimiter,
+        max([width, *widths]) + 1,  # a spare column lets every row end with a delimiter
+        skiprows=header.row,
+        dtype=dict.fromkeys(as_text, object),
+        quoting=QUOTE_NONE if literal else QUOTE_MINIMAL,
+        na_values=[""],
         chunksize=rows_at_once(width),
     )
-    named = max((place + 1 for place, name in enumerate(header) if name.strip()), default=0)
     for chunk in chunks:
-        chunk.index += above + 1
+        chunk.index += header.row + 1
         if literal:
             for place in as_text:
                 chunk[place] = unquoted(chunk[place])
-        elif len(own) > 1 and own[1] is not None:
-            require_no_rows_in_cells(chunk.iloc[:, :width], delimiter, own[1])
-        if len(surplus := parsing.without_blank_rows(chunk.iloc[:, named:].dropna(how="all"))):
-            raise too_many_cells(surplus.index[0], delimiter)
-        rows = chunk.iloc[:, :named].set_axis([name.strip() for name in header[:named]], axis=1)
+        elif len(wanted) > 1 and wanted[1] is not None:
+            require_no_rows_in_cells(chunk.iloc[:, :width], delimiter, wanted[1])
+        if len(surplus := parsing.without_blank_rows(chunk.iloc[:, width:].dropna(how="all"))):
+            raise InputError(
+                f"row {surplus.index[0]} has more cells than the table has columns; "
+                f"put quotes around any value that contains {delimiter!r}"
+            )
+        rows = parsing.without_blank_rows(chunk.iloc[:, :width].set_axis(names, axis=1))
+        if delimiter == " " and (short := checks.first(rows.iloc[:, -1].isna().to_numpy())) is not None:
+            raise InputError(
+                f"row {rows.index[short]} has fewer than {width} cells, and spaces cannot show which is "
+                "missing; write NA in its place"
+            )
         # Spreadsheets write semicolons where 1.234 is over a thousand.
-        yield Part(parsing.without_blank_rows(rows), True, None if delimiter == ";" else parsing.UNGROUPED)
+        yield Part(rows, True, None if delimiter == ";" else parsing.UNGROUPED)
 
 
-def too_many_cells(row: int, delimiter: str) -> InputError:
-    """Describe a row that is wider than the header."""
-    return InputError(
-        f"row {row} has more cells than the header has names; "
-        f"put quotes around any value that contains {delimiter!r}"
-    )
-
-
-def require_chunks_start_well(text: TextIO, delimiter: str, quoting: Any, above: int, width: int) -> None:
-    """Check the rows whose surplus cells pandas would drop: the first and, before 3.1, each chunk's first."""
-    rows = enumerate(csv.reader(text, delimiter=delimiter, quoting=quoting, skipinitialspace=True), 1)
-    last = above + 1 if PANDAS_VERSION >= (3, 1) else None
-    with contextlib.suppress(csv.Error):  # pandas has the better message, and no limit on a cell's size
-        for number, cells in itertools.islice(rows, above, last, rows_at_once(width)):
-            if not all(map(parsing.is_blank, cells[width:])):
-                raise too_many_cells(number, delimiter)
-    text.seek(0)
-
-
-def has_a_row_on_each_line(text: TextIO, header_line: int, width: int) -> bool:
+def has_a_row_on_each_line(text: TextIO, header_row: int, width: int) -> bool:
     """Tell whether every line has the header's tabs. Then no quote hides a tab or the end of a line."""
-    lines = itertools.islice(text, header_line - 1, None)
-    even = all(line.count("\t") == width - 1 or line.isspace() for line in lines)
     text.seek(0)
-    return even
+    lines = itertools.islice(text, max(header_row - 1, 0), None)
+    return all(line.count("\t") == width - 1 or line.isspace() for line in lines)
 
 
 def unquoted(column: pd.Series) -> pd.Series:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
@@ -13,15 +12,15 @@ import pandas as pd
 
 from regretless.base import checks
 from regretless.base.contexts import Categories, Contexts
-from regretless.base.errors import InputError, suggestion
+from regretless.base.errors import InputError
 from regretless.readers import parsing
 from regretless.readers.columnar import arrow_frame
 from regretless.readers.contexts import ContextReader, column_list, read_contexts
+from regretless.readers.layout import ROW_NUMBERS, Layout
+from regretless.readers.names import Names, require_one_spelling
+from regretless.readers.parsing import require_column
 from regretless.readers.parts import Part
-from regretless.readers.sources import File, known_encoding
-
-ROW_NUMBERS = re.compile(r"|Unnamed: 0")
-"""The heading of the index that pandas writes. In a file sorted by label, it would give the label away."""
+from regretless.readers.sources import File
 
 
 class Examples(NamedTuple):
@@ -36,24 +35,30 @@ class Options(NamedTuple):
 
     columns: Any = None
     categories: Any = None
+    header: bool = True
+    delimiter: str | None = None
     sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    aliases: Any = None
+    exact_names: bool = False
 
 
 def read_examples(source: Any, labels: Any, options: Options) -> Examples:
-    """Read a path, a DataFrame, an Arrow table or nested lists. `labels` may be a column's name."""
+    """Read a path, a DataFrame, an Arrow table or nested lists. `labels` may be a column's name or number."""
+    layout = Layout(options.header, options.delimiter, options.sheet, options.decimal, options.encoding)
     if not isinstance(source, str | PathLike):
         frame = as_frame(source)
-        return from_parts(lambda: [Part(frame)], labels_beside(frame, labels), options, tidy=False)
-    if not isinstance(labels, str):
+        parts = [Part(frame, in_memory=True)]
+        return from_parts(lambda: parts, labels_beside(frame, labels), options)
+    if not (isinstance(labels, str) or parsing.is_position(labels)):
         raise InputError(
-            f"features is a file, so labels must be the name of a column, got {checks.shown(labels)}"
+            f"features is a file, so labels must be the name of a column or its number, got "
+            f"{checks.shown(labels)}"
         )
-    encoding = options.encoding and known_encoding(options.encoding)
     try:
-        file = File(Path(source).expanduser().absolute(), (labels,), options.sheet, encoding)
-        return from_parts(lambda: file.parts(whole_rows=True), labels, options, tidy=True)
+        file = File(Path(source).expanduser().absolute(), (labels,), layout)
+        return from_parts(lambda: file.parts(whole_rows=True), labels, options)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
@@ -63,7 +68,7 @@ def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
     if hasattr(table, "__arrow_c_stream__") and not isinstance(table, pd.Series):
-        return arrow_frame(table, (None,))
+        return arrow_frame(table, ())
     if (cells := np.asarray(table, object)).ndim != 2:
         raise InputError(
             f"features must be a path, a DataFrame or rows of one length, got {checks.shown(table)}"
@@ -97,49 +102,46 @@ def label_column(labels: Any, index: pd.Index) -> pd.Series:
     return pd.Series(cells.ravel(), index)
 
 
-def label_categories(column: pd.Series, *, tidy: bool = False) -> Categories:
+def label_categories(pieces: Iterable[tuple[pd.Series, Part]], options: Options) -> Categories:
     """Number the labels in their natural order."""
-    positions, cells = parsing.distinct(column)
-    if (row := checks.first(np.array(list(map(parsing.is_blank, cells)))[positions])) is not None:
-        raise InputError(f"row {column.index[row]} has no label; give it one, or remove the row")
-    spellings = [parsing.tidy_name(name) if tidy else name for name in map(parsing.arm_name, cells[:-1])]
-    names = sorted(set(spellings), key=parsing.natural_order)
-    return Categories(
-        tuple(names), pd.Index(names).get_indexer(pd.Index(spellings)).astype(np.int32)[positions]
-    )
+    names, codes = Names(options.aliases), []
+    for column, part in pieces:
+        codes.append(names.codes(column, part))
+        if (row := checks.first(codes[-1] < 0)) is not None:
+            raise InputError(f"row {column.index[row]} has no label; give it one, or remove the row")
+        if part.spreadsheet and options.header and str(column.name) in names.numbers:
+            raise InputError(
+                f"{column.name!r} is both the heading of the labels and one of them; if no row names the "
+                "columns, give header=False and the number of the labels' column, such as -1 for the last"
+            )
+    labels = names.sorted(np.concatenate(codes))
+    if not checks.flag("exact_names", options.exact_names):
+        require_one_spelling(labels, "label")
+    return labels
 
 
-def from_parts(parts: Callable[[], Iterable[Part]], labels: Any, options: Options, *, tidy: bool) -> Examples:
+def from_parts(parts: Callable[[], Iterable[Part]], labels: Any, options: Options) -> Examples:
     """Read the parts of a table, whose labels are in one of its columns or in a Series."""
-    wanted = None if options.columns is None else column_list("columns", options.columns)
-    categories = () if options.categories is None else column_list("categories", options.categories)
-    mark = None if options.decimal is None else checks.choice("decimal", options.decimal, ".,")
-    pieces: list[pd.Series] = []
+    wanted, categories = (column_list(name, getattr(options, name)) for name in ("columns", "categories"))
+    pieces: list[tuple[pd.Series, Part]] = []
 
     def read_into(reader: ContextReader) -> None:
         pieces.clear()
         for part in parts():
             header = list(part.rows.columns)
-            label = None if isinstance(labels, pd.Series) else place_of(header, labels, "labels")
-            pieces.append(labels if label is None else part.rows.iloc[:, label])
-            names = [each for each in map(str, header) if not ROW_NUMBERS.fullmatch(each)]
-            places = [place_of(header, name, "columns") for name in (names if wanted is None else wanted)]
+            label = None if isinstance(labels, pd.Series) else require_column(header, labels, "labels")
+            column = labels if label is None else part.rows.iloc[:, label].copy()
+            pieces.append((column, part._replace(rows=pd.DataFrame())))
+            names = [each for each in header if not ROW_NUMBERS.fullmatch(str(each))]
+            names = names if options.columns is None else list(wanted)
+            places = [require_column(header, name, "features") for name in names]
             reader.as_categories.update(
-                str(header[place_of(header, name, "categories")]) for name in categories
+                str(header[require_column(header, name, "categories")]) for name in categories
             )
             columns = {str(header[place]): part.rows.iloc[:, place] for place in places if place != label}
-            reader.add(part, columns, {}, mark)
+            reader.add(part, columns, {}, options.decimal)
 
-    contexts = read_contexts(read_into, (), tidy_names=tidy)
+    contexts = read_contexts(read_into)
     if not len(contexts):
         raise InputError("there are no rows; a table has a header, and then a row for each example")
-    return Examples(contexts, label_categories(pd.concat(pieces), tidy=tidy))
-
-
-def place_of(header: list[Any], name: Any, argument: str) -> int:
-    """Find a column that an argument names."""
-    if (place := parsing.find_column(header, name)) is None:
-        raise InputError(
-            f"{argument} names {checks.shown(name)}, which is no column; {suggestion(name, header)}"
-        )
-    return place
+    return Examples(contexts, label_categories(pieces, options))

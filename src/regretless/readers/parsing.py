@@ -5,23 +5,24 @@ from __future__ import annotations
 import contextlib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
-from math import nan
-from typing import Any
+from math import isnan, nan
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from regretless.base.checks import Floats, shown
-from regretless.base.errors import InputError
+from regretless.base.errors import InputError, suggestion
 
 WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 """1,234 is a little over one in Berlin, and over a thousand in Boston."""
 UNGROUPED = "ungrouped"
 """Stands for a decimal mark that no number has shown: 1.234 is as Python reads it, and 1,234 is unclear."""
+DECIMAL = re.compile(r"-?\d{1,30}[.,]\d{1,30}")
 SPELLINGS = {
     mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{grouping} '’]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?")
     for mark, grouping in (".,", ",.")
@@ -34,23 +35,36 @@ def plain(name: object) -> str:
 
 
 def find_column(header: Sequence[Any], name: object) -> int | None:
-    """Return the position of the column with this name, exactly or else in another spelling."""
+    """Return the position of the column with this name, exactly or in another spelling, or this number."""
     found = [place for place, cell in enumerate(header) if cell == name]
     found = found or [place for place, cell in enumerate(header) if plain(cell) == plain(name)]
+    if is_position(name):
+        # "-1" and "1" have one plain spelling.
+        found = [place for place in found if str(header[place]) == str(name)]
+        found = found or ([name % len(header)] if -len(header) <= name < len(header) else [])
     if len(found) > 1:
         raise InputError(f"{len(found)} columns are called {shown(name)}; rename all but one")
     return found[0] if found else None
 
 
-def likeness(row: Sequence[Any], columns: Sequence[Any]) -> tuple[int, int]:
-    """Score a row as the header: by how many of these columns it names, and then by its width."""
-    names = {plain(cell) for cell in row if not is_blank(cell)}
-    return len(names & set(map(plain, columns))), len(names)
+def is_position(name: object) -> TypeGuard[int]:
+    """Tell a column's number from its name."""
+    return isinstance(name, int | np.integer) and not isinstance(name, bool)
 
 
-def header_of(rows: Sequence[Sequence[Any]], columns: Sequence[Any]) -> tuple[int, Sequence[Any]]:
-    """Return the number, from 1, of the row that is most like a header, and that row."""
-    return max(enumerate(rows, 1), key=lambda each: likeness(each[1], columns), default=(0, ()))
+def require_column(header: Sequence[Any], name: object, role: str) -> int:
+    """Find a column, or say what there is."""
+    if (place := find_column(header, name)) is not None:
+        return place
+    if not header:
+        hint = "the first row must name the columns"
+    elif is_position(name):
+        hint = f"count from 0 to {len(header) - 1}"
+    elif any(not isnan(number(cell, ".")) for cell in header if isinstance(cell, str)):
+        hint = f"{suggestion(name, header)}. If no row names the columns, give header=False and their numbers"
+    else:
+        hint = suggestion(name, header)
+    raise InputError(f"there is no column {shown(name)} for the {role}; {hint}")
 
 
 def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
@@ -58,6 +72,8 @@ def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
     if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
         column = column.map(lambda cell: cell if pd.api.types.is_scalar(cell) else str(cell))
     positions, values = pd.factorize(column)
+    if column.dtype.kind == "f" and column.dtype.itemsize < 8:  # 9.99, and not 9.989999771118164
+        return positions, [*(float(str(column.dtype.type(value))) for value in values), None]
     return positions, [*values.tolist(), None]
 
 
@@ -82,8 +98,22 @@ def tidy_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip(" \t\r\n\0\u200b\u3000\ufeff")
 
 
-def arm_name(arm: Any) -> str:
-    """Spell an arm as a log does, so that 7, 7.0 and "7" are one arm, and "007" is another."""
+def arm_name(arm: Any, among: Collection[str] = ()) -> str:
+    """Spell an arm as a log does, so that 7, 7.0 and "7" are one arm, and "007" is another.
+
+    A number that is not `among` these arms is the one that has its value, as the price "9.90" has 9.9.
+    """
+    name = spelled(arm)
+    if among and not isinstance(arm, str) and name not in among:
+        equal = [
+            each for each in among if DECIMAL.fullmatch(each) and number(each, None) == number(name, ".")
+        ]
+        return equal[0] if len(equal) == 1 else name
+    return name
+
+
+def spelled(arm: Any) -> str:
+    """Write a value with no needless decimals."""
     if isinstance(arm, Decimal):
         digits = f"{arm:f}"
         return digits.rstrip("0").removesuffix(".") if "." in digits else digits
@@ -141,6 +171,7 @@ def numbers(column: pd.Series, mark: str | None) -> Floats:
     return np.array([number(value, mark) for value in values])[positions]
 
 
-def natural_order(name: str) -> tuple[float, str]:
-    """Sort arms that are whole numbers by size, and the others by name."""
-    return (int(name) if re.fullmatch(r"-?\d{1,30}", name) else np.inf), name
+def natural_order(name: str) -> tuple[Any, str]:
+    """Sort arms that are numbers by size, and the others by name."""
+    is_number = re.fullmatch(r"-?\d{1,30}", name) or DECIMAL.fullmatch(name)
+    return Decimal(name.replace(",", ".") if is_number else "inf"), name

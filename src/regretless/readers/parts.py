@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
@@ -22,13 +23,21 @@ class Part(NamedTuple):
     """The decimal mark to suppose if no number shows it."""
     file: str = ""
     """Which file of a folder it comes from."""
+    in_memory: bool = False
+    """Whether it is of a table that the user holds. Its text is taken exactly, stray spaces and all."""
 
 
-def frame_parts(frame: pd.DataFrame) -> Iterator[Part]:
-    """Cut up a DataFrame. An empty one still has columns, so it is one part."""
-    size = rows_at_once(frame.shape[1])
-    for start in range(0, max(len(frame), 1), size):
-        yield Part(without_blank_rows(frame.iloc[start : start + size]))
+@dataclass(frozen=True)
+class Frame:
+    """A table in memory."""
+
+    frame: pd.DataFrame
+
+    def parts(self, *, whole_rows: bool) -> Iterator[Part]:
+        """Cut it up. An empty one still has columns, so it is one part."""
+        size = rows_at_once(self.frame.shape[1])
+        for start in range(0, max(len(self.frame), 1), size):
+            yield Part(without_blank_rows(self.frame.iloc[start : start + size]), in_memory=True)
 
 
 def rows_at_once(columns: int) -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import csv
 import gzip
 import io
 import itertools
@@ -22,7 +21,8 @@ from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.readers.columnar import parquet_parts
 from regretless.readers.delimited import delimited_parts
-from regretless.readers.parsing import header_of, likeness, without_blank_rows
+from regretless.readers.layout import HEADER_WITHIN, Layout, find_header
+from regretless.readers.parsing import without_blank_rows
 from regretless.readers.parts import Part
 
 if sys.version_info >= (3, 14):
@@ -31,8 +31,6 @@ else:
     from backports import zstd
 
 LINES_AT_ONCE = 2**15
-HEADER_WITHIN = 100
-"""How many rows from the top the header may be."""
 SQLITE, PARQUET, ZIP, OLD_EXCEL = b"SQLite format 3\0", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
 """An Excel workbook is a zip archive with the first, and an OpenDocument one with the second."""
@@ -77,15 +75,6 @@ def is_workbook(path: Path) -> bool:
         raise InputError("this is not a workbook or an archive that can be read; save it again") from None
 
 
-def known_encoding(encoding: str) -> str:
-    """Check the name of an encoding."""
-    try:
-        "".encode(encoding)
-    except (LookupError, TypeError):
-        raise InputError(f"encoding must be a name such as 'cp1252', got {checks.shown(encoding)}") from None
-    return encoding
-
-
 def first_bytes(path: Path) -> bytes:
     """Return enough of a file to tell its format."""
     if path.exists() and not path.is_file():
@@ -100,27 +89,26 @@ class File:
 
     path: Path
     columns: tuple[Any, ...]
-    """The names of the columns that are wanted. A log's start with the arm's and the reward's."""
-    sheet: str | None
-    encoding: str | None
+    """The names or numbers of the columns that are wanted. A log's start with the arm's and the reward's."""
+    layout: Layout
 
     def parts(self, *, whole_rows: bool) -> Iterator[Part]:
-        """Read the rows. Without `whole_rows`, other columns than those wanted may be left out."""
+        """Read the rows. Without `whole_rows`, columns that are not wanted may be read more roughly."""
         if self.path.is_dir() or first_bytes(self.path).startswith(PARQUET):
             yield from parquet_parts(self.path, self.columns, whole_rows)
         elif is_workbook(self.path):
             yield self.worksheet()
         else:
             with self.opened() as text:
-                top = list(itertools.islice(text, HEADER_WITHIN))
+                top = "".join(itertools.islice(text, HEADER_WITHIN))
                 text.seek(0)
-                start = "".join(top).lstrip()
+                start = top.lstrip()
                 if start.startswith("[") and start.lstrip("[ \t\n").startswith("{"):
                     yield from json_array_parts(text)
                 elif start.startswith("{") or self.path.suffix.lower() in (".jsonl", ".ndjson"):
                     yield from json_parts(text)
                 else:
-                    yield from delimited_parts(text, top, self.columns, whole_rows)
+                    yield from delimited_parts(text, top, self.columns, self.layout, whole_rows)
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[TextIO]:
@@ -129,13 +117,13 @@ class File:
         opener = next((each for mark, each in DECOMPRESSORS.items() if start.startswith(mark)), open)
         try:
             with opener(self.path, "rb") as file:
-                yield io.TextIOWrapper(file, self.encoding or json.detect_encoding(file.peek(4)[:4]))
+                yield io.TextIOWrapper(file, self.layout.encoding or json.detect_encoding(file.peek(4)[:4]))
         except UnicodeError:
             raise InputError(
-                f"this is not {self.encoding or 'UTF-8 or UTF-16'} text; "
+                f"this is not {self.layout.encoding or 'UTF-8 or UTF-16'} text; "
                 'save it as UTF-8, or give its encoding, such as encoding="cp1252"'
             ) from None
-        except (csv.Error, pd.errors.ParserError, *DAMAGE) as error:
+        except (pd.errors.ParserError, *DAMAGE) as error:
             raise InputError(
                 f"this file cannot be split into rows ({str(error).strip()}); "
                 "look for a stray quote or delimiter, or a cut-off end"
@@ -148,23 +136,26 @@ class File:
         try:
             with self.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
                 names = book.sheet_names
-                if self.sheet is not None:
-                    names = [checks.choice("sheet", self.sheet, names)]
+                if self.layout.sheet is not None:
+                    names = [checks.choice("sheet", self.layout.sheet, names)]
                 sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         except CalamineError as error:
             raise InputError(f"this is not a workbook that can be read ({error}); save it again") from None
-        headers = {
-            name: header_of(sheets[name].to_python(False, HEADER_WITHIN), self.columns) for name in names
-        }
-        best = max(names, key=lambda name: likeness(headers[name][1], self.columns))
-        if len(logs := [name for name in names if likeness(headers[name][1], self.columns)[0] > 1]) > 1:
+        tops = {name: sheet.to_python(False, HEADER_WITHIN) for name, sheet in sheets.items()}
+        headers = {name: find_header(top, self.columns, self.layout) for name, top in tops.items()}
+        filled = [name for name in names if headers[name].names] or names[:1]
+        most = max(headers[name].matches for name in filled)
+        likely = [name for name in filled if headers[name].matches >= min(most, 2)]
+        if len(likely) > 1 and (most or not all(isinstance(name, str) for name in self.columns)):
             raise InputError(
-                f"the sheets {', '.join(map(repr, logs))} all look like logs; try sheet={logs[0]!r}"
+                f"the sheets {', '.join(map(repr, likely))} all look like logs; try sheet={likely[0]!r} or, "
+                f"if each is an arm's, sheet={ {name: name for name in likely} }"
             )
-        above, header = headers[best]
-        cells = sheets[best].to_python(skip_empty_area=False)[above:]
-        rows = pd.DataFrame(cells, columns=[str(name).strip() for name in header], dtype=object)
-        rows.index += above + 1
+        header = headers[best := max(likely, key=lambda name: len(headers[name].names))]
+        header.require_no_data()
+        cells = sheets[best].to_python(skip_empty_area=False)[header.row :]
+        rows = pd.DataFrame([row[: len(header.names)] for row in cells], columns=header.names, dtype=object)
+        rows.index += header.row + 1
         return Part(without_blank_rows(rows), True)
 
 

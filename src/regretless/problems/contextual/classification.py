@@ -33,10 +33,10 @@ class ClassificationBandit(ContextualBandit):
 
     features: a row for each example, as an array, a DataFrame, or the path of any file that `read_log` reads.
         A table may have booleans, categories and missing values.
-    labels: each example's label, or the name of the table's column of them.
+    labels: each example's label, or the name or number of the table's column of them.
     columns: the table's columns that are features. By default, all the others.
     categories: those whose numbers are only labels.
-    sheet, decimal, encoding: as for `read_log`.
+    header, delimiter, sheet, decimal, encoding, aliases, exact_names: as for `read_log`.
     feature_names: what each entry of a context is. By default they come from the table.
 
     Each run meets the rows once, in an order of its own.
@@ -53,9 +53,13 @@ class ClassificationBandit(ContextualBandit):
     _: KW_ONLY
     columns: InitVar[Any] = None
     categories: InitVar[Any] = None
+    header: InitVar[bool] = True
+    delimiter: InitVar[Any] = None
     sheet: InitVar[Any] = None
     decimal: InitVar[Any] = None
     encoding: InitVar[Any] = None
+    aliases: InitVar[Any] = None
+    exact_names: InitVar[bool] = False
     feature_names: Annotated[Sequence[str] | None, Names()] = field(default=None, repr=False)
 
     def __post_init__(self, *options: Any) -> None:
@@ -76,19 +80,21 @@ class ClassificationBandit(ContextualBandit):
         import pandas as pd  # slow to import, and so only for those who use this problem
 
         from regretless.readers import examples
+        from regretless.readers.parts import Part
 
         given, labels = (
             each.to_numpy() if isinstance(each, FrozenArray) else each
             for each in (self.features, self.labels)
         )
-        if is_array_of_numbers(given) and all(each is None for each in options):
+        chosen = examples.Options(*options)
+        is_whole = chosen.columns is None and chosen.categories is None and not checks.is_number(labels)
+        if is_whole and is_array_of_numbers(given):
             features = checks.reals("features", given, dimensions=(2,))
             feature_names = tuple(map(position_key, range(features.shape[1])))
-            names, arms = examples.label_categories(
-                examples.label_column(labels, pd.RangeIndex(len(features)))
-            )
+            column = examples.label_column(labels, pd.RangeIndex(len(features)))
+            names, arms = examples.label_categories([(column, Part(pd.DataFrame(), in_memory=True))], chosen)
         else:
-            contexts, (names, arms) = examples.read_examples(given, labels, examples.Options(*options))
+            contexts, (names, arms) = examples.read_examples(given, labels, chosen)
             features, feature_names = contexts.matrix(), contexts.features.names
         if not features.size:
             raise InputError("there are no features; give at least one column beside the labels")
