@@ -86,7 +86,9 @@ def test_a_stray_spelling_is_no_third_arm(stray):
 
 def test_names_that_are_alike_on_purpose_need_no_argument():
     arms = ["aB3", "Ab3", "C", "C#", "A+", "A-", "1.1", "1.10", "-1", "1", "007", "7"]
-    assert set(rl.read_log(pd.DataFrame({"arm": arms + ["C", "A+", "1", "7"] * 9, "reward": 1})).arms) == set(arms)
+    assert set(rl.read_log(pd.DataFrame({"arm": arms + ["C", "A+", "1", "7"] * 9, "reward": 1})).arms) == set(
+        arms
+    )
     frame = pd.DataFrame({"arm": ["a"] * 50 + ["A"], "reward": 1})
     assert len(rl.read_log(frame, probability={"a": 0.98, "A": 0.02}).arms) == 2
     assert len(rl.read_log(frame.assign(offered="a|A")).arms) == 2
@@ -126,7 +128,14 @@ DAYS = pd.date_range("2027-01-02 13:30", periods=90)
 
 @pytest.mark.parametrize(
     "style",
-    ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S UTC", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p", "%d.%m.%Y %H:%M", "%d %b %Y %H:%M"],
+    [
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%Y-%m-%d %H:%M:%S UTC",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%y %I:%M %p",
+        "%d.%m.%Y %H:%M",
+        "%d %b %Y %H:%M",
+    ],
 )
 def test_a_column_called_time_is_read_as_people_write_it(tmp_path, style):
     frame = pd.DataFrame({"arm": "a", "reward": 1, "Time": DAYS.strftime(style)})

@@ -138,7 +138,7 @@ def test_an_agents_file_keeps_its_order_of_arms_and_its_exact_names(tmp_path):
     assert command("agent", "export", "agent.db", "log.csv", cwd=tmp_path).returncode == 0
     exported = rl.read_log(tmp_path / "log.csv")
     assert np.take(exported.arms, exported.arm).tolist() == np.take(arms, log.arm).tolist()
-    assert exported.offered.sets.all()
+    assert exported.offered.complete().all()
 
 
 HEADER = "Title\n\narm,reward,probability\na,1,0.5\n\na,1,0.5\n"

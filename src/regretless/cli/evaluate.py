@@ -30,12 +30,14 @@ def evaluate(
     files: Annotated[
         list[str],
         typer.Argument(
-            help="CSV, TSV, JSON, Parquet, Excel, or an agent's file; or one for each arm: old=a.csv new=b.csv."
+            help="CSV, TSV, JSON, Parquet, Excel, or an agent's file; or one an arm: old=a.csv new=b.csv."
         ),
     ],
     policy: Annotated[
         list[str] | None,
-        typer.Option(help='An arm, "uniform", "red=0.8,blue=0.2", or an arm a slot. Repeatable. [default: uniform]'),
+        typer.Option(
+            help='An arm, "uniform", "red=0.8,blue=0.2", or an arm a slot. Repeatable. [default: uniform]'
+        ),
     ] = None,
     against: Annotated[
         str | None, typer.Option(help="A policy whose value is subtracted from that of each other.")
@@ -66,7 +68,9 @@ def evaluate(
         float | None, typer.Option(help="A loss that is too small to matter. Implies --verdict.")
     ] = None,
     rule_files: RuleFiles = None,
-    arm: Annotated[str, typer.Option(help="The column of the arm, by its name or its number from 0.")] = "arm",
+    arm: Annotated[
+        str, typer.Option(help="The column of the arm, by its name or its number from 0.")
+    ] = "arm",
     reward: Annotated[str, typer.Option(help="The column of its reward.")] = "reward",
     probability: Annotated[
         str, typer.Option(help='The column of the chance that it had, or a fixed split: "old=0.8,new=0.2".')
@@ -126,7 +130,7 @@ def evaluate(
 ) -> None:
     """Tell from a log which arm is best, or what policies and learning rules would have earned."""
     from regretless.cli.experiment_files import read_rules
-    from regretless.offline.support import verdict_confidence
+    from regretless.experiments.question import verdict_confidence
 
     flags = flags_of(ctx.command)
     rules = read_rules(replay) if replay else None
@@ -135,7 +139,9 @@ def evaluate(
         one_or_by_arm("the files", files),
         arm=read_column(arm),
         reward=read_column(reward),
-        probability=read_shares("--probability", probability) if "=" in probability else read_column(probability),
+        probability=read_shares("--probability", probability)
+        if "=" in probability
+        else read_column(probability),
         trials=read_column(trials),
         user=read_column(user),
         time=read_column(time),

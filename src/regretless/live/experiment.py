@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from abc import abstractmethod
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
@@ -121,14 +120,13 @@ class Experiment:
 
     def log(self, pending: Pending = "wait") -> Log:
         """Return `decisions(pending)` as a log for `evaluate`."""
-        from regretless.offline.reading import read_log
+        from regretless.offline.reading import agent_log
 
         frame = self.decisions(pending)
         if frame.empty:
             raise InputError("there are no decisions with rewards to log; choose with decide(), not select()")
-        log, index = read_log(frame), self._facts(refuse_bias=False)[0]
-        retired = frozenset(log.arms).difference(map(str, index.active))
-        return replace(log, in_order=True, retired=retired)
+        index = self._facts(refuse_bias=False)[0]
+        return agent_log(frame, index.names, set(index.names).difference(index.active))
 
     def summary(
         self,

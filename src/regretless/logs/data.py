@@ -163,7 +163,11 @@ class LogData:
 
     def are_counts(self) -> bool:
         """Tell whether each row's reward could be a count of its trials that succeeded."""
-        return bool(((self.reward % 1 == 0) & (self.mean_reward >= 0) & (self.mean_reward <= 1)).all())
+        return bool(
+            self.mean_reward.min() >= 0
+            and self.mean_reward.max() <= 1
+            and (np.rint(self.reward) == self.reward).all()
+        )
 
     def by_decision(self) -> Self:
         """Return a row for each decision, where rows count successes among trials."""

@@ -12,11 +12,12 @@ from scipy import special
 
 from regretless.base.checks import Floats
 from regretless.base.errors import suggestion
+from regretless.experiments.question import RewardRange
 from regretless.logs.data import LogData
 from regretless.offline.policies import Choices
 from regretless.offline.predictions import Predictions, Predictor
 from regretless.offline.slates import Attention
-from regretless.offline.support import RewardRange, mean_weight_fault
+from regretless.offline.support import mean_weight_fault
 from regretless.offline.units import Terms, Units
 
 SIGNS = (1, -1)

@@ -12,7 +12,7 @@ from scipy import linalg
 
 from regretless.base import checks
 from regretless.base.checks import Floats
-from regretless.base.errors import InputError
+from regretless.experiments.question import RewardRange, confidence_level
 from regretless.logs.data import LogData
 from regretless.offline.estimators import MOST_DOUBT, Estimate, WeightedPolicy, estimate
 from regretless.offline.learning import CrossFitted, LearnedPolicy
@@ -21,7 +21,7 @@ from regretless.offline.predictions import Predictions
 from regretless.offline.reading import as_log
 from regretless.offline.reward_model import FOLDS
 from regretless.offline.slates import Attention
-from regretless.offline.support import RewardRange, confidence_level, probabilities, range_of
+from regretless.offline.support import probabilities, range_of
 from regretless.offline.units import Units
 
 ESTIMATORS = ("ips", "snips", "dr")
@@ -75,9 +75,7 @@ def evaluate(
     )
     log = log.by_decision() if learned else log
     logged, level = probabilities(log, assume_uniform), confidence_level("level", level)
-    judge = Judge(
-        log, logged, Predictions.of(log, logged, predictions), decision_range(log, reward_range), level
-    )
+    judge = Judge(log, logged, Predictions.of(log, logged, predictions), range_of(log, reward_range), level)
     policies = [each.cross_fitted(log) if isinstance(each, LearnedPolicy) else each for each in policies]
     chosen = [judge.choices(each, held_out=getattr(each, "is_certain", False)) for each in policies]
     found, size = judge.estimates(chosen)
@@ -142,18 +140,6 @@ def period_on_offer(log: LogData, chosen: list[Choices]) -> NDArray[np.intp] | N
     covered = time[unoffered == 0]
     rows = np.flatnonzero((covered.min() <= time) & (time <= covered.max()))
     return rows if len(rows) < len(log) else None
-
-
-def decision_range(log: LogData, stated: Any) -> RewardRange:
-    """Return the range of one decision's reward, which totals do not show unless they count successes."""
-    if log.trials is None:
-        return range_of(log, stated)
-    if stated is None and not log.are_counts():
-        raise InputError(
-            "the rewards are totals, and do not count successes, so their spread is unknown; give the lowest "
-            "and highest reward of one decision, as in reward_range=(0, 500)"
-        )
-    return range_of(LogData(log.arms, log.arm, log.mean_reward), (0, 1) if stated is None else stated)
 
 
 def by_agents_arms(agent: Any, policy: Any) -> Any:

@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
 import pandas as pd
 
 from regretless.experiments.designs import log_evidence
@@ -15,7 +14,7 @@ from regretless.experiments.standings import Standings
 from regretless.experiments.tally import MOST_LOOKS
 from regretless.experiments.wording import verdict
 from regretless.logs.data import LogData
-from regretless.offline.support import probabilities, require_every_arm
+from regretless.offline.empirical import empirical_bandit
 from regretless.problems.bandit.empirical import EmpiricalBandit
 
 if TYPE_CHECKING:
@@ -87,18 +86,7 @@ class Log(LogData):
         Rows are weighted by their inverse probability. Otherwise an arm would be judged by the users and
         days on which the logging policy favoured it. Rows in which not every arm had a chance are left out.
         """
-        log: LogData = self
-        logged = probabilities(self, assume_uniform)
-        if (complete := self.complete_rows()) is not None and complete.any():
-            log, logged = self.take(complete), logged[complete]
-        chances = log.by_arm(logged)
-        require_every_arm(self.arms, chances)
-        rewards, weights = [], []
-        for paid, chance in zip(log.by_arm(log.reward), chances, strict=True):
-            distinct, position = np.unique(paid, return_inverse=True)
-            rewards.append(distinct)
-            weights.append(np.bincount(position, chance.min() / chance))
-        return EmpiricalBandit(rewards, weights, names=self.arms)
+        return empirical_bandit(self, assume_uniform)
 
     def _question(self, confidence: float, options: Options) -> Question:
         asked = question(confidence, **options)

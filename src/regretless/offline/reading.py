@@ -14,6 +14,7 @@ import pandas as pd
 from regretless.base import checks
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
+from regretless.experiments.unread_checks import LIKE_PROBABILITY
 from regretless.logs.cells import COVERED
 from regretless.logs.contexts import ContextColumns
 from regretless.logs.data import LEAST_PROBABILITY
@@ -31,7 +32,6 @@ Column: TypeAlias = str | int
 ROUNDING = 0.01
 """How far from 1 a split may sum, as 0.33, 0.33 and 0.33 does."""
 NEEDED = ("arm", "reward")
-LIKE_PROBABILITY = ("probability", "propensity", "propensityscore", "pscore", "prob")
 
 
 def read_log(
@@ -196,7 +196,9 @@ def agent_log(decisions: pd.DataFrame, arms: Iterable[Any], retired: Iterable[An
     order = list(map(parsing.spelled, arms))
     request = Request(roles, ContextColumns(None, None), (), None, None, "wait", None, True, (), order)
     fields = read_fields([Table(Frame(decisions))], request)
-    return Log(**fields | {"unread": {}, "retired": frozenset(map(parsing.spelled, retired))})
+    return Log(
+        **fields | {"unread": {}, "in_order": True, "retired": frozenset(map(parsing.spelled, retired))}
+    )
 
 
 def as_log(value: Any, **contexts: Any) -> Log:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from regretless.base import checks
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.base.fields import Interval
+from regretless.experiments.question import RewardRange
 from regretless.logs.data import LogData
 from regretless.offline.units import Terms, Units
 
@@ -87,43 +88,17 @@ def require_every_arm(log: LogData, probabilities: Floats) -> None:
             )
 
 
-class RewardRange(NamedTuple):
-    """The lowest and highest reward: those that can occur if they are `known`, and else those seen."""
-
-    lowest: float
-    highest: float
-    known: bool
-
-
 def range_of(log: LogData, stated: Any) -> RewardRange:
-    """Take the user's range, if there is one. Zeros alone may be revenue before the first sale."""
-    least, most = float(log.reward.min()), float(log.reward.max())
-    if stated is not None:
-        low, high = Interval().checked("reward_range", stated)
-        if least < low or most > high:
-            raise InputError(
-                f"reward_range is ({low:g}, {high:g}), but the log pays from {least:g} to {most:g}; widen it"
-            )
-        return RewardRange(low, high, True)
-    if log.boolean or (most == 1 and ((log.reward == 0) | (log.reward == 1)).all()):
-        return RewardRange(0.0, 1.0, True)
-    if least == most:
-        least, most = (min(least, 0.0), max(most, 0.0)) if most else (0.0, 1.0)
-    return RewardRange(least, most, False)
-
-
-def confidence_level(name: str, value: Any) -> float:
-    """Check a confidence, which lies between 0 and 1."""
-    if (level := checks.real(name, value, 0, 1, above=True)) == 1:
-        raise InputError(f"{name} must be below 1, got 1; use 0.95, say")
-    return level
-
-
-def verdict_confidence(value: Any, name: str = "confidence") -> float:
-    """Check the confidence of a verdict. A significance level, given by mistake, would name false winners."""
-    if (level := confidence_level(name, value)) < 0.5:
-        raise InputError(f"{name} must be 0.5 or more, got {level:g}; did you mean {1 - level:g}?")
-    return level
+    """Return the range of one decision's reward, which totals do not show unless they count successes."""
+    stated = None if stated is None else Interval().checked("reward_range", stated)
+    least, most = float(log.mean_reward.min()), float(log.mean_reward.max())
+    if log.trials is not None and stated is None and not log.are_counts():
+        raise InputError(
+            "the rewards are totals, and do not count successes, so their spread is unknown; give the lowest "
+            "and highest reward of one decision, as in reward_range=(0, 500)"
+        )
+    is_binary = log.trials is not None or log.boolean or (most == 1 and least >= 0 and log.are_counts())
+    return RewardRange.of(least, most, is_binary, stated)
 
 
 def rows_of(log: LogData, kept: NDArray[np.bool_], arms: NDArray[np.bool_] | None = None) -> LogData:

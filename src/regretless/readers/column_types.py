@@ -33,13 +33,13 @@ def column_numbers(cells: list[Any], mark: str | None, usual_mark: str | None) -
     >>> column_numbers(["41", "NA", "2,5"], None, None), column_numbers(["41", "007"], None, None)
     (array([41. ,  nan,  2.5]), None)
     """
-    if not all(is_missing(cell) or not isnan(parsing.number(cell, ".")) for cell in cells[:SAMPLE]):
-        return None  # so most columns of text are told at once
     values = None
     if (mark or usual_mark) in (".", parsing.UNGROUPED):
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             values = np.array(cells, float)  # far quicker, when every cell is plain
     if values is None:
+        if not all(is_missing(cell) or not isnan(parsing.number(cell, ".")) for cell in cells[:SAMPLE]):
+            return None  # so most columns of text are told at once
         mark = mark or parsing.decimal_mark([pd.Series(cells, dtype=object)]) or usual_mark
         values = np.array([parsing.number(cell, mark) for cell in cells])
     whole = (cells[place] for place in np.flatnonzero(values == np.floor(values)).tolist())
