@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 import regretless
 from regretless.base.errors import InputError
 from regretless.base.measures import Measure
-from regretless.base.settings import Settings, undeclared_settings
+from regretless.base.settings import Settings, is_declared_dataclass, undeclared_settings
 from regretless.problems.bandit.base import Bandit
 from regretless.problems.bandit.empirical import Lists
 from regretless.problems.frozen_array import FrozenArray
@@ -38,6 +38,7 @@ class StandIn:
     text: str
     settings: dict[str, Any]
     facts: dict[str, Any]
+    is_built_in: bool = False
 
     def __getattr__(self, name: str) -> Any:
         known = vars(self).get("settings", {}) | vars(self).get("facts", {})
@@ -58,12 +59,14 @@ def class_name(value: Any) -> str:
     return value.class_name if isinstance(value, StandIn) else type(value).__name__
 
 
-def settings_in(value: Settings | StandIn) -> dict[str, Any]:
-    """Return the keywords that make a value."""
+def settings_in(value: Settings | StandIn, *, lists: bool = False) -> dict[str, Any]:
+    """Return the keywords that make a value. `lists` adds those that a hand-written `__init__` stored."""
     if isinstance(value, StandIn):
         return value.settings
     fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-    return fields | undeclared_settings(value)
+    kinds = (list, tuple, np.ndarray) if lists and not is_declared_dataclass(type(value)) else ()
+    others = {name: each for name, each in vars(value).items() if isinstance(each, kinds)}
+    return fields | undeclared_settings(value) | others
 
 
 def predicts(rule: Any) -> bool:
@@ -78,16 +81,18 @@ def is_runnable(value: Any) -> bool:
     return not isinstance(value, StandIn)
 
 
-def encoded(value: Any, arrays: Arrays) -> Any:
-    """Return a value as JSON, and add its arrays to `arrays`."""
-    if isinstance(value, np.generic | np.ndarray) and (value.ndim == 0 or value.dtype == object):
+def encoded(value: Any, arrays: Arrays | None) -> Any:
+    """Return a value as JSON. Its arrays are added to `arrays` or, without that, written as lists."""
+    if isinstance(value, np.generic | np.ndarray) and (
+        arrays is None or value.ndim == 0 or value.dtype == object
+    ):
         value = value.tolist()
     match value:
         case None | bool() | int() | float() | str():
             return value
         case bytes():
             return value.decode(errors="replace")
-        case np.ndarray():
+        case np.ndarray() if arrays is not None:
             digest = hashlib.sha256(f"{value.dtype.str}{value.shape}".encode())
             digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
             arrays[name := digest.hexdigest()[:32]] = value
@@ -100,7 +105,7 @@ def encoded(value: Any, arrays: Arrays) -> Any:
             return encoded(value.to_numpy(), arrays)
         case Lists():
             return encoded(value.each(), arrays)
-    description = described(value)
+    description = described(value, lists=arrays is None)
     return {
         "class": description.class_name,
         "built_in": isinstance(value, MDP) or (isinstance(value, Settings) and value.is_built_in()),
@@ -110,7 +115,7 @@ def encoded(value: Any, arrays: Arrays) -> Any:
     }
 
 
-def described(value: Any) -> StandIn:
+def described(value: Any, *, lists: bool = False) -> StandIn:
     """Return the settings that make an object, and the other facts that results need of it."""
     facts: dict[str, Any] = {}
     if isinstance(value, StandIn):
@@ -136,7 +141,7 @@ def described(value: Any) -> StandIn:
         facts = {"name": value.name, "better": value.better}
     if predicts(value):
         facts = {"predicts": True}
-    settings = settings_in(value) if isinstance(value, Settings) else {}
+    settings = settings_in(value, lists=lists) if isinstance(value, Settings) else {}
     return StandIn(type(value).__name__, str(value), settings, facts)
 
 
@@ -162,6 +167,8 @@ def decoded(tree: Any, arrays: Arrays) -> Any:
         return arrays[tree["array"]]
     if "dict" in tree:
         return {key: decoded(each, arrays) for key, each in tree["dict"].items()}
+    if "facts" not in tree:  # as agents' formats 1 and 2 have it
+        tree = tree | {"text": tree["class"], "settings": {"dict": tree["settings"]}, "facts": {"dict": {}}}
     name, settings, facts = tree["class"], decoded(tree["settings"], arrays), decoded(tree["facts"], arrays)
     if tree["built_in"] and name == "MDP":
         return rebuilt_mdp(settings, facts)
@@ -169,7 +176,7 @@ def decoded(tree: Any, arrays: Arrays) -> Any:
     if isinstance(cls, type) and issubclass(cls, Settings) and all(map(is_runnable, settings.values())):
         with contextlib.suppress(InputError, TypeError):  # a later release may have other settings
             return cls(**settings)
-    return StandIn(name, tree["text"], settings, facts)
+    return StandIn(name, tree["text"], settings, facts, tree["built_in"])
 
 
 def rebuilt_mdp(settings: dict[str, Any], facts: dict[str, Any]) -> MDP:
