@@ -34,6 +34,20 @@ GRAMMAR = {
                 "rng.beta(2, abs(F) % 9 + 0.5)",
             ),
             *("float(sum(c * F for c in x if c > F))", "x[x >= x[P]].min()"),
+            *(
+                "u[P]",
+                "w[P]",
+                "items[P]",
+                "sum(items)",
+                "sorted(items)[P]",
+                "max(items, key=abs)",
+                "round(F, 1)",
+            ),
+            *(
+                "next((c for c in A if c > F), 0.5)",
+                "(1 / 2 ** (int(I) % 99))",
+                "max((c, d) for c, d in zip(k, A))[1]",
+            ),
         ],
     ),
     "I": (
@@ -59,6 +73,7 @@ GRAMMAR = {
                 "(I or I)",
             ),
             "rng.choice(np.flatnonzero(x == x.max()))",
+            *("counts[P]", "((int(I) % 7) ** 20 % 101)", "(int(I) % 64 << 55 >> 54)", "(bool(B) + bool(B))"),
         ],
     ),
     "B": (
@@ -72,10 +87,12 @@ GRAMMAR = {
             "(I < I <= I)",
             "(A > F).any()",
             "(rng.random() < 0.4)",
+            *("any(rng.random() < c for c in A)", "all(c > F for c in items)", "(I in counts)"),
+            *("((A[P] > 0) + (A[P] < 1))", "(~(A[P] > F))"),
         ],
     ),
     "A": (
-        ["x", "v", "(k * 0.5)"],
+        ["x", "v", "(k * 0.5)", "u", "np.array(items)"],
         [
             "(A + A)",
             "(A * F)",
@@ -113,6 +130,8 @@ SIMPLE = [
         "best = F % 9 if B else None",
     ),
     "a = a if best is None else best",
+    *("u = u * 2 % 9", "u[P] = F % 9", "w[P] += F % 9", "u = w", "u += A % 3", "w[k > I] = F % 9"),
+    *("items[P] = F % 9", "counts[P] += 1", "items = items[:]", "b = (a := F % 9) + 1"),
 ]
 HEAD = """
 def helper(y, n, x):
@@ -124,6 +143,8 @@ def helper(y, n, x):
 
 def program(x, k, rng):
     a, b, i, j, flag, v, best = 1.0, x[0], 0, k[1], False, x * 2, None
+    u = w = x + 1
+    items, counts = [c * 1.0 for c in k], [0] * len(x)
 """
 
 
@@ -176,5 +197,9 @@ def indented(lines):
 
 def program(seed):
     rng = random.Random(seed)
-    body = [*block(rng, 3), *block(rng, 1), "return a + b + i + j + flag + v[0] + rng.random()"]
+    body = [
+        *block(rng, 3),
+        *block(rng, 1),
+        "return a + b + i + j + flag + v[0] + u[0] + w[1] + items[0] + counts[0] + rng.random()",
+    ]
     return HEAD + "\n".join(indented(body)) + "\n"

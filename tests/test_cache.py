@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import python
+from support import defined, python
 
 import regretless as rl
 from regretless.compiler import cache, kernels
@@ -240,3 +240,36 @@ def test_numbers_and_large_sizes_share_one_kernel(cls, name):
     rules = rl.sweep(cls, **{name: [0.1, 1]})
     rl.simulate(rl.GaussianBandit(means=range(17), sd=range(17)), rules, steps=9, runs=77)
     assert kernels.statistics.total() == before
+
+
+STALE = """
+def helper():
+    return helper.arm
+class Base:
+    __slots__ = ("arm",)
+class Holder(Base):
+    __slots__ = ("other",)
+    def __eq__(self, other):
+        return False
+helper.arm, HELD = 0, Holder()
+HELD.arm = 0
+class Mine(rl.UniformRandom):
+    def choose(self, memory, turn, rng):
+        return helper() + HELD.arm + (HELD == 1)
+ALL = Mine, helper, HELD
+"""
+
+
+def test_a_changed_function_attribute_slot_or_eq_is_what_runs():
+    (rule, helper, held), arms = defined(STALE, "ALL"), rl.GaussianBandit(means=range(5), sd=0)
+
+    def arm():
+        return rl.simulate(arms, rule(), steps=1, runs=1).summary().reward.iloc[0]
+
+    assert arm() == 0
+    helper.arm = 1
+    assert arm() == 1
+    held.arm = 2
+    assert arm() == 3
+    type(held).__eq__ = lambda self, other: True
+    assert arm() == 4

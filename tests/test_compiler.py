@@ -149,3 +149,75 @@ def test_inlining_that_would_never_end_is_refused():
     )
     with pytest.raises(UnsupportedError, match="too large"):
         each_run(function, "scalar")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        # Aliases.
+        "v = [c for c in x]\nu = v[:]\nu[0] = 9\nw = v\nw[1] = 7\nreturn v[0] + v[1] + u[1]",
+        "a = c = np.zeros(3)\na[0] = x[0]\nreturn c[0]",
+        "a = x * 1\nc = a\nif k[0] > 0:\n    a = a * 2\nc[0] = 9\na[1] = 8\nreturn a[0] + 3 * c[1]",
+        "a = x * 1\nc = a\nfor n in k:\n    if n > 3:\n        a = a * 2\n    c[0] += 1\n    a[1] += 1\nreturn a[0] + 3 * c[1]",
+        "a = x\nwhile k[0] > 0:\n    k[0] -= 2\n    a[0] += 1\n    a = a + 1\na[1] = 5\nreturn a.sum()",
+        "left = np.arange(len(x))\nwhile len(left) > 1 + k[0] % 3:\n    left = np.delete(left, np.argmin(x[left]))\nreturn left.sum()",
+        "m = x[1:].reshape(2, 2)\nm[1, 0] = 9\nm[[0, 1]] = m[[1, 0]]\nm[m[:, 0] > 0] = 0\nreturn 0",
+        "m = np.outer(x, k)\nm[k[0] % 5, k % 5] += 1\nm[m > 2] *= 3\nnp.add.at(x, k % 5, 1)\nnp.add.at(m, (k % 2, k % 3), x)\nreturn (m @ x) @ x",
+        # Lists hold what is put in them.
+        "v = [0] * len(x)\nv[k[0] % 5] = x[0]\nflags = [False, True]\nflags[0] = k[0]\nreturn sum(v) + flags[0]",
+        "n = [0, 0, 0]\nfor c in k:\n    n[c % 3] += 1\nreturn x[n[0] % 5] + n.index(max(n))",
+        "v, u = [], [1]\nfor c in x:\n    v.append(c * 2)\n    if c > 0:\n        u.append(k[0])\nv.sort()\nreturn np.argmax(v) + sum(u) + len(u) + v[1]",
+        # Generators are lazy.
+        "return any(rng.random() < 0.5 for _ in x) + rng.random()",
+        "return all(x[at] > 0 and at < 4 for at in range(9))",
+        "for at in (at for at in range(4) if x[at] > 0):\n    x[at + 1] = -1\nreturn 0",
+        "c = 1\ng = (c * n for n in k)\nif x[0] > 0:\n    c = 2\nreturn sum(g)",
+        "y = 0\nif x[0] > 0 and (y := x[1]) > 0:\n    x[2] = y\nwhile (n := k[0]) > 0:\n    k[0] -= 3\nreturn y + n",
+        # Booleans.
+        "a, b = x[0] > 0, x[1] > 0\nreturn (a + b) + 4 * (bool(a) + bool(b)) + 16 * ~a",
+        # Draws.
+        "return rng.choice(x, 3, replace=False) @ [1, 7, 49] + rng.choice(5, 2, False, np.arange(5) / 10).sum()",
+        "return rng.multivariate_normal(x[:2], [[2, 1], [1, 0.5]]).sum() + rng.dirichlet([0.001] * 3)[0] + rng.integers(3 * 2**29)",
+    ],
+)
+def test_aliases_lists_and_generators(body):
+    assert_agrees(function_of(body), rtol=1e-14, specialised=len(body) % 2 == 0)
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("return int(k[0]) ** 30", "outgrown"),
+        ("return int(k[0]) * 2**62", "outgrown"),
+        ("return 1 << (60 + abs(int(k[0])))", "outgrown"),
+        ("return (2**63 - 1) + int(k[0])", "outgrown"),
+        ("return int(k[0]) * (1 << 64)", "beyond 64 bits"),
+        ("return int(np.log(x[0]))", "NaN|too large"),
+        ("k[0] = np.sqrt(x[0])\nreturn 0", "NaN"),
+        ("return 7 % int(k[0])", "by zero"),
+        ("return 1.0 / float(k[0])", "by zero"),
+        ("return math.log(x[0])", "no finite result"),
+        ("return float(x[0]) ** 0.5", "no finite result"),
+        ("return ~bool(x[0])", "write `not`"),
+        ("return ((x > 0) - (k > 0)).sum()", "cannot be subtracted"),
+        ("return (np.full(3, 100, np.int8) * 2).sum()", "fewer than 64 bits"),
+        ("return x.astype(np.float32).sum()", "fewer than 64 bits"),
+        ("return x.sum(axis=1)", "out of bounds"),
+        ("pairs = zip(x, k)\nreturn sum(a for a, _ in pairs) + sum(b for _, b in pairs)", "only once"),
+        (
+            "old = new = x * 1\nfor _ in range(k[0]):\n    new[0] = 1\n    old = new = new + 1\nreturn old[0]",
+            "two names",
+        ),
+        ("y = x[:1] * 1\nfor _ in range(k[0]):\n    y = np.append(y, 1)\nreturn y[0]", "longer"),
+    ],
+)
+def test_what_would_differ_from_python_names_the_line(body, reason):
+    with pytest.raises(Exception, match=rf"(?=.*line \d+ of)(?=.*({reason}))"):
+        each_run(function_of(body), "lanes" if len(body) % 2 else "scalar")
+
+
+def test_a_narrow_global_is_read_but_not_worked_in():
+    source = "BYTES = np.array([200, 100], np.uint8)\ndef function(x, k, rng):\n    return {}"
+    assert_agrees(defined(source.format("x[0] * BYTES[k[0] % 2] + int(BYTES[0]) + 100"), "function"))
+    with pytest.raises(UnsupportedError, match="fewer than 64 bits"):
+        each_run(defined(source.format("BYTES[0] + BYTES[1]"), "function"), "scalar")

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import WIDTHS, apply, cells_of, defined
+from support import WIDTHS, apply, assert_near, cells_of, defined
 
+from regretless import primitives
 from regretless.base.seeds import Seeder
 from regretless.compiler.kernels import Bound
 from regretless.primitives.lanes import lane_number
@@ -204,3 +205,36 @@ def test_every_target_draws_the_same_bits(function, shape):
     first_lane = draws(function, shape, 2, WIDTHS["lanes"] * 300)[:: WIDTHS["lanes"]]
     for target in ("scalar", "python"):
         np.testing.assert_array_equal(draws(function, shape, 2, 300, target), first_lane)
+
+
+def test_a_dirichlet_with_tiny_shapes_puts_its_weight_on_one_cell_by_their_ratio():
+    first = apply(lambda a, b, rng: rng.dirichlet((a, b))[0], np.full(20_000, 0.001), 0.003, "lanes")
+    assert_near(first.mean(), np.sqrt(0.25 * 0.75 / len(first)), 0.25)
+
+
+def test_a_wide_range_of_whole_numbers_has_no_bias():
+    draws = apply(lambda n, _, rng: rng.integers(n), np.full(30_000, 3 * 2**29), 0, "lanes")
+    for remainder in range(3):
+        assert_near(np.mean(draws % 3 == remainder), np.sqrt(2 / 9 / len(draws)), 1 / 3)
+
+
+def test_a_multivariate_normal_has_its_covariance():
+    def product(x, _, rng):
+        return np.prod(rng.multivariate_normal([0, 0], [[2, x], [x, 1]]))
+
+    products = apply(product, np.full(20_000, -0.9), 0, "lanes")
+    assert_near(products.mean(), np.sqrt((2 + 0.81) / len(products)), -0.9)
+
+
+def test_a_choice_without_replacement_follows_the_chances_of_what_is_left():
+    second = apply(
+        lambda x, _, rng: rng.choice(3, 2, False, (0.5, 0.3, 0.2))[1], np.zeros(20_000), 0, "lanes"
+    )
+    assert_near(np.mean(second == 0), np.sqrt(0.25 / len(second)), 0.3 * 0.5 / 0.7 + 0.2 * 0.5 / 0.8)
+
+
+@pytest.mark.parametrize("name", ["normal", "lognormal", "gumbel", "gamma", "uniform"])
+def test_a_negative_scale_is_refused(name):
+    method = getattr(primitives.Stream, name)
+    with pytest.raises(ValueError, match="scale"):
+        apply(lambda x, y, rng: method(rng, x, y), np.ones(1), -1.0, "scalar")

@@ -6,6 +6,7 @@ import linecache
 import os
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
@@ -111,3 +112,31 @@ def test_a_rule_typed_at_the_prompt(tmp_path):
     ):
         os.write(ours, f"{RULE.format(0)}{REPORT}exit()\n".encode())
     assert "ran on lanes" in os.read(ours, 10**5).decode()
+
+
+def test_a_rule_with_an_assert_in_a_test_file_is_compiled():
+    class Mine(rl.UniformRandom):
+        def choose(self, memory, turn, rng):
+            assert turn.step > 0
+            return 2
+
+    assert outcome(Mine()) == (2, "lanes")
+
+
+def test_a_cell_under_a_magic_is_compiled(monkeypatch):
+    cell, names = "\n" + RULE.format(3), {}
+    call = f"get_ipython().run_cell_magic('time', '', {cell!r})\n"
+    monkeypatch.setitem(sys.modules, "IPython", sys)
+    monkeypatch.setitem(linecache.cache, "<ipython-input-1>", (len(call), None, [call], "<ipython-input-1>"))
+    exec(compile(cell.strip(), "<timed exec>", "exec"), names)
+    assert outcome(names["Mine"]()) == (3, "lanes")
+
+
+def test_a_marimo_cell_is_compiled(tmp_path):
+    """Its file holds it as a function, and it runs as a module, with its private names prefixed."""
+    cell, names = "_arm = 4\n" + RULE.format("_arm"), {}
+    (path := tmp_path / "notebook.py").write_text(
+        f"def _():\n{textwrap.indent(cell, '    ')}    return (Mine,)\n"
+    )
+    exec(compile(cell.replace("_arm", "_cell_Hbol_arm"), path, "exec"), names)
+    assert outcome(names["Mine"]()) == (4, "lanes")

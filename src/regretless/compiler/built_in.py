@@ -11,7 +11,7 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite import ir
 
-from regretless.compiler.cpu import target_machine
+from regretless.compiler.cpu import require_executable_memory, target_machine
 
 METH_NOARGS = 4
 
@@ -37,6 +37,7 @@ def built_in(kernel: int, words: int) -> Callable[[], int]:
 @functools.cache
 def definition() -> MethodDefinition:
     """Compile the method, whose `self` is the two addresses as bytes."""
+    require_executable_memory()
     word = ir.IntType(64)
     module = ir.Module()
     method = ir.Function(module, ir.FunctionType(word, [word, word]), "call")

@@ -300,9 +300,7 @@ overload(np.trace)(lambda matrix: call(np.sum, diagonal(matrix)))
 overload(np.ndim)(lambda array: 0 if is_number(array) else len(as_numpy(array).shape))
 overload(np.shape)(lambda array: () if is_number(array) else as_numpy(array).shape)
 overload(np.size)(lambda array: 1 if is_number(array) else flattened(as_numpy(array)).shape[0])
-overload(masks.legal_among)(
-    lambda arrays: flags_of([each for each in arrays if isinstance(each, Array)], as_array(arrays[0]).shape)
-)
+overload(masks.legal_among)(lambda arrays: mapped(lambda *_: 0, *arrays).legal)
 overload(masks.has_flags)(lambda array: isinstance(array, Array) and array.legal is not None)
 METHODS.update(
     astype=lambda array, dtype: mapped(lambda cell: converted_cell(cell, type_named(dtype)), array),

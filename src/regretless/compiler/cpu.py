@@ -112,8 +112,22 @@ def optimised(text: str, machine: Any, *, vectorise: bool) -> Any:
     return module
 
 
+@functools.cache
+def require_executable_memory() -> None:
+    """Raise where loading machine code would crash the process."""
+    try:
+        llvm.check_jit_execution()
+    except OSError as error:
+        raise PermissionError(
+            error.errno,
+            "this process may not run the machine code that it compiles; lift the restriction, such as "
+            "systemd's MemoryDenyWriteExecute or SELinux's execmem, or simulate with target=\"python\"",
+        ) from None
+
+
 def loaded(machine_code: bytes) -> tuple[int, Any]:
     """Return a kernel's address, and what must be kept for it to stay there."""
+    require_executable_memory()
     # llvmlite's memory manager keeps code and constants together, as the small code model needs.
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(), use_lmm=True)
     engine.add_object_file(llvm.ObjectFileRef.from_data(machine_code))

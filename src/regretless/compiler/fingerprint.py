@@ -13,7 +13,7 @@ import operator
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -21,41 +21,14 @@ import numpy as np
 from regretless.compiler.arguments import Packer
 
 # Their functions have an overload or are refused, so a name identifies the code.
-PACKAGES = ("numpy", "scipy", "numba", "pandas", "sklearn", "matplotlib", "torch", "jax")
+PACKAGES = ("numpy", "scipy", "numba", "pandas", "sklearn", "matplotlib", "torch", "jax", "_pytest")
 LIBRARIES = frozenset({*PACKAGES, *sys.stdlib_module_names})
-# The compiler calls these without their being named.
-IMPLICIT_METHODS = (
-    "at",
-    *(
-        f"__{name}__"
-        for name in [
-            "getitem",
-            "setitem",
-            "len",
-            "call",
-            "bool",
-            "add",
-            "sub",
-            "mul",
-            "truediv",
-            "floordiv",
-            "mod",
-            "pow",
-            "lshift",
-            "rshift",
-            "and",
-            "or",
-            "xor",
-            "neg",
-            "pos",
-            "invert",
-            "lt",
-            "le",
-            "gt",
-            "ge",
-        ]
-    ),
+BINARY = "add sub mul truediv floordiv mod pow matmul lshift rshift and or xor"
+OTHER = "getitem setitem len call bool neg pos invert lt le gt ge eq ne"
+SPECIAL_METHODS = frozenset(
+    f"__{name}__" for name in [*OTHER.split(), *BINARY.split(), *(f"r{each}" for each in BINARY.split())]
 )
+"""The compiler calls these without their being named."""
 CONSTANTS = (bool, int, float, complex, str, bytes, type(None), np.generic, range, slice)
 FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__")
 THIS_PROCESS = uuid.uuid4().hex
@@ -153,6 +126,21 @@ def holds_the_same(container: Any, earlier: Any) -> bool:
     return len(now) == len(then) and all(map(operator.is_, now, then))
 
 
+def slots_of(cls: type) -> list[str]:
+    """Name the slots of a class's instances, inherited ones too."""
+    members = (each for base in cls.__mro__ if base.__flags__ & HEAP_TYPE for each in vars(base).items())
+    return [name for name, member in members if type(member) is MemberDescriptorType]
+
+
+def is_generated(method: Any) -> bool:
+    """Tell whether a method is the `__eq__` that `dataclass` writes, which follows from the fields."""
+    return (
+        type(method) is FunctionType
+        and (method.__name__, method.__code__.co_filename) == ("__eq__", "<string>")
+        and "__create_fn__" in method.__code__.co_qualname
+    )
+
+
 class Instance:
     """Stands for an object that may not be hashable, and shares its attributes."""
 
@@ -169,7 +157,7 @@ class Walk:
         self.arrays: list[Any] = []
         self.users_functions: list[FunctionType] = []
         self.has_users_code = False
-        self.names = set(IMPLICIT_METHODS)
+        self.names = {"at", *SPECIAL_METHODS}
         self.members: dict[Any, list[str]] = {}
         """The attributes of each class, and of each `Instance`."""
         self.order: dict[Any, int] = {}
@@ -208,7 +196,9 @@ class Walk:
         elif isinstance(value, CONSTANTS):
             self.parts.append(repr(value))
         elif isinstance(value, tuple):
-            self.parts.append(f"{len(value)} {getattr(value, '_fields', '')}")
+            self.parts.append(str(len(value)))
+            if type(value) is not tuple:
+                self.visit(type(value))
             for item in value:
                 self.visit(item)
         elif isinstance(value, property | functools.cached_property):
@@ -238,17 +228,19 @@ class Walk:
         elif isinstance(value, list | set | frozenset | dict):
             self.containers.append((value, copy.copy(value)))
             self.visit(tuple(value.items() if isinstance(value, dict) else value))
-        elif type(getattr(value, "__dict__", None)) is dict:
-            self.members[instance := Instance(value)], self.order[instance] = (
-                list(vars(value)),
-                len(self.order),
-            )
-        elif slots := getattr(value, "__slots__", ()):
+        elif (slots := slots_of(type(value))) or type(getattr(value, "__dict__", None)) is dict:
             self.visit(tuple(self.read(getattr, value, name) for name in slots))
+            if hasattr(value, "__dict__"):
+                self.note_attributes(value)
         elif not hasattr(value, "__get__"):  # as the fields of a named tuple have
             # Nothing is known of this object, so its code must never be taken for another's.
             self.saw_mutable = True
             self.parts.append(f"{THIS_PROCESS} {id(value)} {value!r}")
+
+    def note_attributes(self, value: Any) -> None:
+        """Have an object's own attributes visited, if any code names them."""
+        instance = Instance(value)
+        self.members[instance], self.order[instance] = list(vars(value)), len(self.order)
 
     def visit_attributes(self) -> None:
         """Visit each class attribute that any visited code names, until no new ones turn up."""
@@ -257,7 +249,7 @@ class Walk:
             (cls, name)
             for cls, members in self.members.items()
             for name in sorted(self.names.intersection(members))
-            if (cls, name) not in done
+            if (cls, name) not in done and not is_generated(vars(cls).get(name))
         ]:
             done.update(due)
             for cls, name in due:
@@ -286,6 +278,8 @@ class Walk:
             digest, names = read_code(code)
             self.parts.append(digest)
             self.names.update(names)
-            self.users_functions += [value] if is_users else []
+            if is_users:
+                self.users_functions.append(value)
+                self.note_attributes(value)
             named = [(name, self.read(dict.get, keywords, name)) for name in keywords or ()]
             self.visit((defaults, *named, *outside_values(value, self.read)))

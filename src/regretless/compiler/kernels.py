@@ -40,6 +40,7 @@ statistics: Counter[str] = Counter()
 """How many kernels this process has "compiled" and "loaded" from disk."""
 
 _kernels: dict[Any, Kernel] = {}
+_screened: set[Any] = set()
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
@@ -197,15 +198,19 @@ def compiled(walk: Walk, width: int, on_gpu: bool, *call: Any) -> bytes:
 def require_no_hidden_mistake(function: Any, argument: Any) -> None:
     """Before a call runs as plain Python, refuse the mistakes that only the compiler sees."""
     packer = Packer()
-    form, walk = packer.pack(argument), walk_of(function, *packer.objects)
+    form = packer.pack(argument)
+    walk = walk_of(function, *packer.objects)
     arrays = {id(array): each for array in walk.arrays if (each := packer.table(array, writable=False))}
+    if (walk.digest, form) in _screened:
+        return
     with _lock:
         try:
             translated(walk, 1, False, function, form, packer.objects, arrays)
         except HiddenMistakeError:
             raise
         except UnsupportedError:
-            return
+            pass  # plain Python can run it all the same
+    _screened.add((walk.digest, form))
 
 
 def exception_name(walk: Walk, exception: Any) -> int | str:

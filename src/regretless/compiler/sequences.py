@@ -12,7 +12,7 @@ from regretless.compiler.arrays import Array, Formula
 from regretless.compiler.calls import call
 from regretless.compiler.conversions import is_number, type_of
 from regretless.compiler.errors import UnsupportedError
-from regretless.compiler.fingerprint import is_library
+from regretless.compiler.fingerprint import is_generated, is_library
 from regretless.compiler.indexing import as_array, count_of
 from regretless.compiler.lists import new_list
 from regretless.compiler.objects import is_list, truth
@@ -30,12 +30,16 @@ def on_objects(function: Any, first: Any, *others: Any) -> Any:
     """Apply an operator."""
     operands, name = (first, *others), function.__name__.rstrip("_")
     for owner, method, rest in ((first, f"__{name}__", others), (operands[-1], f"__r{name}__", (first,))):
-        if type(found := getattr(type(owner), method, None)) is FunctionType and not is_library(found):
+        if type(found := getattr(type(owner), method, None)) is FunctionType and not (
+            is_library(found) or is_generated(found)
+        ):
             return call(found, owner, *rest)
     are_tuples = all(isinstance(each, tuple) for each in operands)
     if function is operator.ne:
         return op.logical_not(truth(on_objects(operator.eq, *operands)))
     if function is operator.eq:
+        if is_generated(type(first).__eq__) and type(first) is type(others[0]):
+            return on_objects(function, *(tuple(vars(each).values()) for each in operands))
         if are_tuples and len(first) == len(others[0]):
             equal = (truth(call(operator.eq, *pair)) for pair in zip(*operands, strict=True))
             return functools.reduce(op.bitwise_and, equal, True)

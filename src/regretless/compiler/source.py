@@ -5,19 +5,23 @@ import __future__
 
 import ast
 import contextlib
+import copy
 import functools
 import inspect
 import linecache
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from regretless.compiler.errors import NoSourceError
+from regretless.compiler.fingerprint import read_code
 
 Definition = ast.FunctionDef | ast.Lambda
+CELL_PREFIX = re.compile(r"^_cell_[A-Za-z0-9-]+(?=_)")
+"""What marimo puts before a global that begins with an underscore."""
 
 _texts: dict[str, list[str]] = {}
 """The texts that each file has been seen to hold, here or in the process that sent the work."""
@@ -47,6 +51,8 @@ def typed_texts(code: CodeType) -> Iterator[str]:
     """Yield what was given to Python other than in a file."""
     if code.co_filename == "<string>" and sys.argv[:1] == ["-c"]:
         yield sys.orig_argv[-len(sys.argv)]
+    if "IPython" in sys.modules:
+        yield from cells_under_magics()
     if code.co_filename == "<stdin>" and sys.stdin.isatty() and (readline := sys.modules.get("readline")):
         # The old prompt keeps only its history, in which a statement starts at the margin.
         lines = [
@@ -61,6 +67,14 @@ def typed_texts(code: CodeType) -> Iterator[str]:
     yield "".join(inspect.findsource(FunctionType(code, {"__name__": "__main__"}, closure=cells))[0])
 
 
+def cells_under_magics() -> Iterator[str]:
+    """Yield the cells under magics such as %%time, which IPython keeps only as the argument of a call."""
+    for entry in list(linecache.cache.values()):
+        if len(entry) == 4 and entry[2] and entry[2][0].startswith("get_ipython().run_cell_magic("):
+            call: Any = ast.parse(entry[2][0], mode="eval").body
+            yield call.args[2].value
+
+
 def remember(texts: dict[str, list[str]]) -> None:
     """Take in texts, by the names of their files."""
     for filename, versions in texts.items():
@@ -71,28 +85,70 @@ def remember(texts: dict[str, list[str]]) -> None:
 @functools.lru_cache(maxsize=4096)
 def definition_of(code: CodeType, filename: str) -> tuple[Definition, str]:
     """Return the tree that compiles to this very code, and the text that it is in."""
-    for piecewise in (False, True):
+    for pieces_of in (whole, statement_by_statement, with_asserts_rewritten, cell_by_cell):
         for text in reversed(texts_of(code)):
-            for node in matches(code, text, piecewise=piecewise):
-                return node, text
+            for node in matches(code, text, pieces_of):
+                return with_names_of(code, node), text
     why = "has changed since it was imported" if _texts[filename] and filename[0] != "<" else "is not kept"
     raise NoSourceError(f"the source of {code.co_qualname} in {filename} {why}")
 
 
-def matches(code: CodeType, text: str, *, piecewise: bool) -> Iterator[Definition]:
-    """Yield the definitions in a text that compile to this code.
+def whole(text: str) -> list[Any]:
+    """Take a text as Python takes a module."""
+    return [text]
 
-    A notebook compiles a cell's statements one by one, which gives other bytecode than a whole module does.
-    """
-    nodes, compiled = contents(text, code.co_flags & __future__.annotations.compiler_flag, piecewise)
-    if code in compiled:
+
+def statement_by_statement(text: str) -> list[Any]:
+    """Take it as Jupyter does, which gives other bytecode."""
+    return [ast.Module([each], []) for each in ast.parse(text).body]
+
+
+def with_asserts_rewritten(text: str) -> list[Any]:
+    """Take it as pytest does, if that is running."""
+    if (pytest := sys.modules.get("_pytest.assertion.rewrite")) is None:
+        return []
+    pytest.rewrite_asserts(tree := ast.parse(text), text.encode())
+    return [tree]
+
+
+def cell_by_cell(text: str) -> list[Any]:
+    """Take it as marimo does, for which the body of each function is a module."""
+    cells = [each.body for each in ast.parse(text).body if isinstance(each, ast.FunctionDef | ast.With)]
+    return [ast.Module([each for each in body if not isinstance(each, ast.Return)], []) for body in cells]
+
+
+def matches(code: CodeType, text: str, pieces_of: Callable[[str], list[Any]]) -> Iterator[Definition]:
+    """Yield the definitions in a text that compile to this code, the nearest to its line first."""
+    nodes, compiled = contents(text, code.co_flags & __future__.annotations.compiler_flag, pieces_of)
+    twins = [each for each in compiled.get(code.co_code, []) if essence(each) == essence(code)]
+    for twin in sorted(
+        twins, key=lambda each: (each != code, abs(each.co_firstlineno - code.co_firstlineno))
+    ):
         # Several lambdas can share a line. The innermost that spans all of the instructions is the one.
         spots = [
-            (line, column) for line, _, column, end in code.co_positions() if line and end and column != end
+            (line, column) for line, _, column, end in twin.co_positions() if line and end and column != end
         ]
-        for node in reversed(nodes.get((code.co_name, code.co_firstlineno), [])):
+        for node in reversed(nodes.get((twin.co_name, twin.co_firstlineno), [])):
             if isinstance(node, ast.FunctionDef) or all(is_within(spot, node.body) for spot in spots):
                 yield node
+
+
+def essence(code: CodeType) -> tuple[Any, ...]:
+    """Return what decides all that some code does, wherever it stands in its text."""
+    constants = [essence(each) if isinstance(each, CodeType) else repr(each) for each in code.co_consts]
+    names = [CELL_PREFIX.sub("", each) for each in (code.co_name, *code.co_names)]
+    signature = code.co_argcount, code.co_kwonlyargcount, code.co_varnames, code.co_freevars
+    return code.co_code, code.co_exceptiontable, constants, names, signature
+
+
+def with_names_of(code: CodeType, node: Definition) -> Definition:
+    """Spell a cell's private globals as its code does."""
+    renamed = {CELL_PREFIX.sub("", name): name for name in read_code(code)[1] if CELL_PREFIX.match(name)}
+    if renamed:
+        for each in ast.walk(node := copy.deepcopy(node)):
+            if isinstance(each, ast.Name):
+                each.id = renamed.get(each.id, each.id)
+    return node
 
 
 def is_within(spot: Any, node: Any) -> bool:
@@ -101,20 +157,22 @@ def is_within(spot: Any, node: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def contents(text: str, flags: int, piecewise: bool) -> tuple[dict[Any, list[Definition]], set[CodeType]]:
-    """Return a text's definitions by name and first line, and all the code that it compiles to."""
+def contents(
+    text: str, flags: int, pieces_of: Callable[[str], list[Any]]
+) -> tuple[dict[Any, list[Definition]], dict[bytes, list[CodeType]]]:
+    """Return a text's definitions by name and first line, and all that it compiles to, by the bytecode."""
     nodes: dict[Any, list[Definition]] = {}
-    compiled: set[CodeType] = set()
+    compiled: dict[bytes, list[CodeType]] = {}
     flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # its author has seen them
         try:
             tree = ast.parse(text)
-            pieces: list[Any] = [ast.Module([each], []) for each in tree.body] if piecewise else [text]
-            found = [compile(piece, "", "exec", flags, dont_inherit=True) for piece in pieces]
+            found = [compile(piece, "", "exec", flags, dont_inherit=True) for piece in pieces_of(text)]
         except (SyntaxError, ValueError):
             return nodes, compiled
     for code in found:
+        compiled.setdefault(code.co_code, []).append(code)
         found += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
     for node in ast.walk(tree) if "lambda" in text else statements(tree):
         if isinstance(node, ast.FunctionDef):
@@ -122,7 +180,7 @@ def contents(text: str, flags: int, piecewise: bool) -> tuple[dict[Any, list[Def
             nodes.setdefault((node.name, line), []).append(node)
         elif isinstance(node, ast.Lambda):
             nodes.setdefault(("<lambda>", node.lineno), []).append(node)
-    return nodes, set(found)
+    return nodes, compiled
 
 
 def statements(node: ast.AST) -> Iterator[ast.AST]:

@@ -12,10 +12,11 @@ import numpy as np
 
 from regretless.base.errors import CompileError, InputError
 from regretless.compiler.errors import GLOBAL_RANDOMNESS, MistakeError, NoSourceError, UnsupportedError
-from regretless.compiler.kernels import Bound, Call
+from regretless.compiler.kernels import Bound, Call, require_no_hidden_mistake
 from regretless.engine.blocks import Block, Job, Recording, RunRange, Target, run_block
 from regretless.engine.progress import Progress
 from regretless.primitives.barred import BarredActionError
+from regretless.rules.tabular.base import TabularRule
 
 Recorder: TypeAlias = Callable[[Job, int, RunRange, Progress], Recording]
 
@@ -54,9 +55,17 @@ def compiled(width: int, job: Job, seed: int, span: RunRange, progress: Progress
 def in_python(job: Job, seed: int, span: RunRange, progress: Progress) -> Recording:
     """Run a block as plain Python, which must meet infinities and NaNs as quietly as compiled code does."""
     block = Block.allocate(job, seed, span, 1, progress)
+    screen(job, run_block, block)
     with job.playing(), own_randomness_only(job), located_errors(job, block), np.errstate(all="ignore"):
         run_block(block)
     return block.recording(span)
+
+
+def screen(job: Job, function: Any, argument: Any) -> None:
+    """Refuse the uses of rows of actions, and of weights, that plain Python would get wrong unnoticed."""
+    if isinstance(job.rule, TabularRule) and not job.rule.is_built_in():
+        with compile_errors(job):
+            require_no_hidden_mistake(function, argument)
 
 
 @contextlib.contextmanager

@@ -88,7 +88,8 @@ def run_plans(
                 workers.executor.submit(run_elsewhere, plan.job, plan.target, plan.sources, seed, span),
                 progress,
             )
-        if plan.job.is_brief(span.runs):
+        # Only on the calling thread can Ctrl-C break into plain Python.
+        if plan.target == "python" or plan.job.is_brief(span.runs):
             done: Future[Recording] = Future()
             done.set_result(plan.run(seed, span, progress))
             return Task(number, done, progress)

@@ -79,10 +79,20 @@ def log_shrinkage(rng: Any, shape: Number) -> Number:
     return log(rng.fraction()) / shape if shape < 1 else 0.0
 
 
+def raised_gamma(rng: Any, shape: Number) -> Number:
+    """Draw a gamma variate whose shape has been raised as `offset` does."""
+    return variate(offset(shape), accepted_pair(rng, single(offset(shape)), single(NEVER_REJECTED))[0])
+
+
 def gamma(rng: Any, shape: Number) -> Number:
     """Draw from the gamma distribution."""
-    x = variate(offset(shape), accepted_pair(rng, single(offset(shape)), single(NEVER_REJECTED))[0])
+    x = raised_gamma(rng, shape)
     return x * exp(log_shrinkage(rng, shape)) if shape < 1 else x
+
+
+def log_gamma(rng: Any, shape: Number) -> Number:
+    """Draw the logarithm of a gamma variate."""
+    return log(raised_gamma(rng, shape)) + log_shrinkage(rng, shape)
 
 
 def beta(rng: Any, a: Number, b: Number) -> Number:

@@ -5,11 +5,15 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regretless.primitives.masks import legal_among, masked
 
 Number: TypeAlias = Any
 """A bool, an int or a float. Many functions here take arrays of them too."""
+Index: TypeAlias = "int | np.integer[Any]"
+"""The number of an arm, an action or a state."""
+Floats: TypeAlias = NDArray[np.float64]
 
 
 def where(condition: Number, if_true: Number, if_false: Number) -> Number:

@@ -4,7 +4,10 @@ import ctypes
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from regretless.primitives.numbers import Number
+import numpy as np
+from numpy.typing import NDArray
+
+from regretless.primitives.numbers import Floats, Number
 from regretless.primitives.tables import Table
 
 R = TypeVar("R")
@@ -12,6 +15,12 @@ R = TypeVar("R")
 
 class Memory:
     """Named tables. One of shape () reads as a number, and assigning to any writes into its cells."""
+
+    # The usual tables, for editors to complete.
+    pulls: NDArray[np.int64]
+    observed: NDArray[np.int64]
+    value: Floats
+    q: Floats
 
     def __init__(self, **tables: Table) -> None:
         vars(self).update(tables)

@@ -1,7 +1,9 @@
 """Uniform and normal variates from random words, in 32-bit floats, of which twice as many fit a vector."""
 
+import numpy as np
+
 from regretless.primitives.elementary import point_on_circle, single_log
-from regretless.primitives.numbers import Number, fused, single, sqrt, where
+from regretless.primitives.numbers import Number, fused, single, sqrt, total, where
 from regretless.primitives.tables import Table
 
 
@@ -15,6 +17,27 @@ def normal_pair(radius_bits: Number, angle_bits: Number) -> tuple[Number, Number
     radius = sqrt(-2 * single_log(single_uniform(radius_bits)))
     sine, cosine = point_on_circle(angle_bits)
     return radius * sine, radius * cosine
+
+
+def square_root(covariance: Table) -> Table:
+    """Return the lower triangle L with L @ L.T = covariance, by Cholesky's method. It may be singular."""
+    size = len(covariance)
+    lower, noise = np.zeros((size, size)), 1e-6 * np.max(np.abs(covariance))
+    for row in range(size):
+        for column in range(row + 1):
+            rest = covariance[row, column] - total(lower[row, :column] * lower[column, :column])
+            if row == column:
+                lower[row, row], unexplained = (
+                    sqrt(where(rest > 1e-14 * covariance[row, row], rest, 0.0)),
+                    -rest,
+                )
+            elif lower[column, column] > 0:
+                lower[row, column], unexplained = rest / lower[column, column], 0.0
+            else:
+                unexplained = abs(rest)
+            if not max(unexplained, abs(covariance[row, column] - covariance[column, row])) <= noise:
+                raise ValueError("a covariance must be symmetric and positive semidefinite")
+    return lower
 
 
 def bisect(rising: Table, level: Number, first: Number, last: Number) -> Number:

@@ -9,7 +9,7 @@ from math import inf
 from regretless.base.checks import LARGEST
 from regretless.base.memory import TableSpec, per_arm
 from regretless.base.settings import Settings
-from regretless.primitives import Memory, Number, Stream, Table
+from regretless.primitives import Floats, Index, Memory, Number, Stream
 from regretless.rules.turn import Turn
 
 
@@ -55,25 +55,25 @@ class BanditRule(Rule):
         return {"value": per_arm(), "count": per_arm(), "score": per_arm()}
 
     @abstractmethod
-    def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Number:
+    def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Index:
         """Return an arm on offer. It may be asked more than once, so it must not learn anything."""
 
-    def chances(self, memory: Memory, turn: Turn, chances: Table) -> bool:
+    def chances(self, memory: Memory, turn: Turn, chances: Floats) -> bool:
         """Write the probability that `choose` gives each arm, or return False if there is no formula."""
         return False
 
-    def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
+    def chose(self, memory: Memory, arm: int, turn: Turn) -> None:
         """Note that an arm was pulled, perhaps not by `choose`. Rewards may be late: time passes here."""
 
     @abstractmethod
-    def learn(self, memory: Memory, arm: Number, reward: Number) -> None:
+    def learn(self, memory: Memory, arm: int, reward: float) -> None:
         """Take in the reward of one pull."""
 
-    def estimate(self, memory: Memory, arm: Number) -> Number:
+    def estimate(self, memory: Memory, arm: int) -> float:
         """Return the rule's estimate of an arm's mean reward."""
-        return memory.value[arm]
+        return float(memory.value[arm])
 
-    def merit(self, memory: Memory, arm: Number) -> Number:
+    def merit(self, memory: Memory, arm: int) -> float:
         """Score an arm for the final recommendation, which is the arm of highest merit."""
         return self.estimate(memory, arm) if memory.observed[arm] > 0 else -inf
 

@@ -17,7 +17,7 @@ Ties: TypeAlias = Literal["random", "first"]
 NAN_SCORE = "a score is NaN; look for 0 / 0, 0 * inf, or the log or root of a negative number"
 
 
-def highest(scores: Scores, turn: Turn) -> Number:
+def highest(scores: Scores, turn: Turn) -> float:
     """Return the highest score on offer."""
     top = -inf
     for action in range(len(scores)):
@@ -30,7 +30,7 @@ def leads(scores: Scores, action: int, top: Number, turn: Turn) -> Number:
     return turn.offers(action) & (not scores[action] < top)
 
 
-def argmax(scores: Scores, turn: Turn, rng: Stream, random_ties: bool = True) -> Number:
+def argmax(scores: Scores, turn: Turn, rng: Stream, random_ties: bool = True) -> int:
     """Return the action on offer with the highest score; among equals, a random one or else the first."""
     top = highest(scores, turn)
     # One sum counts the leaders in its low half and, if there is just one, names it in its high half.
@@ -40,7 +40,7 @@ def argmax(scores: Scores, turn: Turn, rng: Stream, random_ties: bool = True) ->
     leaders, choice = word(tally), min(word(tally >> 32), len(scores) - 1)
     if leaders > 1:
         choice = nth_leader(scores, top, turn, rng.integer(leaders) if random_ties else 0)
-    return choice
+    return int(choice)
 
 
 def nth_leader(scores: Scores, top: Number, turn: Turn, to_skip: Number) -> Number:
@@ -61,9 +61,7 @@ def explores(epsilon: Number, rng: Stream) -> Number:
     return epsilon > 0 and rng.fraction() < epsilon
 
 
-def epsilon_greedy(
-    scores: Scores, epsilon: Number, turn: Turn, rng: Stream, random_ties: bool = True
-) -> Number:
+def epsilon_greedy(scores: Scores, epsilon: Number, turn: Turn, rng: Stream, random_ties: bool = True) -> int:
     """With probability epsilon return any action on offer, the best included; otherwise the best."""
     if explores(epsilon, rng):
         return turn.menu.any_action(rng)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from regretless.primitives import Number, Stream, Table, where
+from regretless.primitives import Floats, Index, Stream, Table
 from regretless.primitives.tables import constant
 
 NO_FEATURES = constant([])
@@ -19,19 +20,23 @@ class AllActions:
 
     size: int
 
-    def offers(self, action: Number) -> Number:
+    def offers(self, action: Index) -> bool:
         """Tell whether an action may be chosen."""
         return True
 
-    def count(self) -> Number:
+    def count(self) -> int:
         """Count the actions on offer."""
         return self.size
 
-    def any_action(self, rng: Stream) -> Number:
+    def any_action(self, rng: Stream) -> int:
         """Pick uniformly among the actions on offer."""
-        return rng.integer(self.size)
+        return int(rng.integer(self.size))
 
-    def on_offer(self, values: Table, otherwise: Number) -> Table:
+    def actions(self) -> NDArray[np.int64]:
+        """Return the numbers of the actions on offer."""
+        return np.arange(self.size)
+
+    def on_offer(self, values: Floats, otherwise: float) -> Floats:
         """Put a number in place of the value of each action that is not on offer."""
         return values
 
@@ -43,15 +48,15 @@ class MaskedActions:
     offered: Any
     """1 or 0 for each action."""
 
-    def offers(self, action: Number) -> Number:
+    def offers(self, action: Index) -> bool:
         """Tell whether an action may be chosen."""
-        return self.offered[action] > 0
+        return bool(self.offered[action] > 0)
 
-    def count(self) -> Number:
+    def count(self) -> int:
         """Count the actions on offer."""
-        return sum(self.offered > 0)
+        return int(sum(self.offered > 0))
 
-    def any_action(self, rng: Stream) -> Number:
+    def any_action(self, rng: Stream) -> int:
         """Pick uniformly among the actions on offer."""
         to_skip, choice = rng.integer(self.count()), 0
         for action in range(len(self.offered)):
@@ -59,16 +64,20 @@ class MaskedActions:
             choice += to_skip >= 0
         return choice
 
-    def on_offer(self, values: Table, otherwise: Number) -> Table:
+    def actions(self) -> NDArray[np.int64]:
+        """Return the numbers of the actions on offer."""
+        return np.flatnonzero(self.offered)
+
+    def on_offer(self, values: Floats, otherwise: float) -> Floats:
         """Put a number in place of the value of each action that is not on offer."""
-        return where(self.offered > 0, values, otherwise)
+        return np.where(self.offered > 0, np.asarray(values), otherwise)
 
 
 @dataclass(frozen=True)
 class Turn:
     """One decision."""
 
-    step: Number
+    step: int
     """The number of this decision, from 1."""
     horizon: int
     """How many decisions there will be, or 0 if that is not known."""
@@ -78,16 +87,21 @@ class Turn:
     repeated: bool = field(default=False, kw_only=True)
     """Whether the rule was just asked about this context, and has learned nothing since."""
 
-    def features(self, arm: Number) -> Table:
+    def features(self, arm: Index) -> Floats:
         """Return the features that describe this decision for an arm."""
         if self.context is None:
             return NO_FEATURES
-        return self.context[arm] if np.ndim(self.context) == 2 else self.context
+        return np.asarray(self.context[arm] if np.ndim(self.context) == 2 else self.context)
 
-    def offers(self, action: Number) -> Number:
+    @property
+    def actions(self) -> NDArray[np.int64]:
+        """The numbers of the arms or actions on offer."""
+        return self.menu.actions()
+
+    def offers(self, action: Index) -> bool:
         """Tell whether an action may be chosen."""
         return self.menu.offers(action)
 
-    def on_offer(self, values: Table, otherwise: Number) -> Table:
+    def on_offer(self, values: Floats, otherwise: float) -> Floats:
         """Return an array by action, with a number in place of each action that is not on offer."""
         return self.menu.on_offer(values, otherwise)
