@@ -41,6 +41,7 @@ from .problems.bandit.empirical import EmpiricalBandit as EmpiricalBandit
 from .problems.bandit.gaussian import GaussianBandit as GaussianBandit
 from .problems.bandit.log_normal import LogNormalBandit as LogNormalBandit
 from .problems.bandit.poisson import PoissonBandit as PoissonBandit
+from .problems.bandit.slate import SlateBandit as SlateBandit
 from .problems.bandit.switching import SwitchingBandit as SwitchingBandit
 from .problems.bandit.table import TableBandit as TableBandit
 from .problems.contextual.base import ContextualBandit as ContextualBandit
@@ -68,6 +69,7 @@ from .problems.mdp.racetrack import racetrack as racetrack
 from .results.bandit import BanditResult as BanditResult
 from .results.base import Result as Result
 from .results.episodic import EpisodicResult as EpisodicResult
+from .results.slates import SlateResult as SlateResult
 from .results.study import Study as Study
 from .rules.bandit.ab_test import ABTest as ABTest
 from .rules.bandit.adaptive_test import AdaptiveTest as AdaptiveTest

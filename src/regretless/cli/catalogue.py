@@ -105,7 +105,7 @@ def listing() -> Iterator[str]:
     """Yield the lines of `regretless list`."""
     entries = listed()
     groups: dict[str, Any] = {
-        "Bandits": regretless.Bandit,
+        "Bandits": (regretless.Bandit, regretless.SlateBandit),
         "Bandit rules": regretless.BanditRule,
         "Problems with states": MDP,
         "Tabular rules": regretless.TabularRule,

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from regretless.api.designs import Design, design_of
+from regretless.api.kinds.base import Request
 from regretless.api.kinds.registry import result_type
 from regretless.api.simulation import simulate
 from regretless.base import checks
@@ -25,7 +26,7 @@ SIMULATE_KEYS = tuple(
     if parameter.kind is parameter.KEYWORD_ONLY and name != "executor"
 )
 """The options of `simulate` that a file or a flag can set."""
-DESIGN_KEYS = tuple(inspect.signature(design_of).parameters)[2:]
+DESIGN_KEYS = (*Request._fields, "points", "spacing", "keep_curves")
 PICTURE_KEYS = ("sweep", "size", "y_limits", "log_y", "levels")
 """The keys of a plot that are not passed on to the result."""
 

@@ -113,7 +113,8 @@ def compare(
         problem or ("GaussianBandit" if settings else "GaussianBandit(arms=10)"), **settings
     )
     first = built[0] if isinstance(built, list) else built
-    length = {"steps": 1000} if isinstance(first, regretless.Bandit) or flags["steps"] else {"episodes": 500}
+    is_bandit = isinstance(first, regretless.Bandit | regretless.SlateBandit)
+    length = {"steps": 1000} if is_bandit or flags["steps"] else {"episodes": 500}
     carry_out(Experiment(built, read_rules(rules), length), "compare", flags)
 
 

@@ -47,17 +47,24 @@ class BanditResult(Result):
         """Return each arm's true `mean`, `pulls` and final `estimate`, averaged over runs or in one run."""
         import pandas as pd
 
-        size, rules = self.problem.size, len(self._entries)
-        facts = np.concatenate([self._tables(label, run) for label in self._entries]).reshape(
-            -1, len(ARM_FACTS)
-        )
+        size, rules = self._bandit.size, len(self._entries)
+        facts = np.concatenate([self._by_arm(self._tables(label, run))[..., 0] for label in self._entries])
         columns: dict[str, Any] = {
             "rule": self._labels_repeated(size),
             "arm": np.tile(np.arange(size), rules),
         }
-        if self.problem.names:
-            columns["name"] = list(self.problem.names) * rules
+        if self._bandit.names:
+            columns["name"] = list(self._bandit.names) * rules
         return pd.DataFrame(columns | dict(zip(ARM_FACTS, facts.T, strict=True)))
+
+    @property
+    def _bandit(self) -> Any:
+        """The problem whose arms these are."""
+        return self.problem
+
+    def _by_arm(self, recorded: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Arrange the first rows of what runs recorded at their end by arm, fact and run."""
+        return recorded[: self._bandit.size * len(ARM_FACTS)].reshape(self._bandit.size, len(ARM_FACTS), -1)
 
     def _guides(self, measure: str, x: NDArray[np.int64]) -> dict[str, NDArray[np.float64]]:
         constant = self.problem.lai_robbins() if measure == "regret" else None
@@ -73,7 +80,7 @@ class BanditResult(Result):
         """Draw what each arm pays in run 0."""
         from regretless.results import arm_plots
 
-        problem, size = self.problem, self.problem.size
+        problem, size = self._bandit, self._bandit.size
         if (
             not isinstance(problem, Bandit)
             or type(problem).advance is not Bandit.advance
@@ -91,17 +98,17 @@ class BanditResult(Result):
 
         if measure == "distributions":
             return self._plot_rewards(ax)
-        size, drawn = self.problem.size, self.problem.means is None and self.runs > 1
+        size, drawn = self._bandit.size, self._bandit.means is None and self.runs > 1
         heights = {}
         for label, entry in self._entries.items():
             moments = entry.recording.tables
-            facts = (moments.kept if drawn else moments.mean).reshape(size, len(ARM_FACTS), -1)
+            facts = self._by_arm(moments.kept if drawn else moments.mean)
             if drawn:  # arm numbers mean nothing across runs, but ranks do
                 facts = np.take_along_axis(facts, np.argsort(-facts[:, :1], axis=0), axis=0)
             means, heights[label] = (
                 facts[:, ARM_FACTS.index(fact)].mean(axis=1) for fact in ("mean", measure)
             )
-        names = range(1, size + 1) if drawn else self.problem.names or range(size)
+        names = range(1, size + 1) if drawn else self._bandit.names or range(size)
         return arm_plots.draw_arms(
             ax,
             list(map(str, names)),

@@ -6,6 +6,7 @@ from typing import Any
 
 from regretless.api.kinds.bandits import Bandits
 from regretless.api.kinds.base import Kind, Request
+from regretless.api.kinds.slates import Slates
 from regretless.api.kinds.states import ProblemsWithStates
 from regretless.base import checks
 from regretless.base.errors import InputError
@@ -14,7 +15,7 @@ from regretless.engine.jobs import require_instance
 from regretless.results.base import Result
 from regretless.rules.base import Rule
 
-KINDS: tuple[Kind, ...] = (Bandits(), ProblemsWithStates())
+KINDS: tuple[Kind, ...] = (Bandits(), Slates(), ProblemsWithStates())
 RESULTS = {job: result for kind in KINDS for job, result in kind.results.items()}
 
 
