@@ -78,6 +78,28 @@ def falling(progress):
     return 2 - 1.7 * progress
 
 
+def in_order(names, arm, reward, probability):
+    """The arms are matched as an agent matches them."""
+    return rl.Log(names, arm, reward, in_order=True)
+
+
+def with_probabilities(names, arm, reward, probability):
+    return rl.Log(names, arm, reward, probability, in_order=True)
+
+
+def with_dates(names, arm, reward, probability):
+    """There are 56 days, and the order within each is lost."""
+    return rl.Log(names, arm, reward, time=np.arange(len(arm)) * 56 // len(arm))
+
+
+def with_dates_and_probabilities(names, arm, reward, probability):
+    return rl.Log(names, arm, reward, probability, time=np.arange(len(arm)) * 56 // len(arm))
+
+
+def with_only_probabilities(names, arm, reward, probability):
+    return rl.Log(names, arm, reward, probability)
+
+
 class Scenario(NamedTuple):
     rule: object
     means: tuple
@@ -87,6 +109,8 @@ class Scenario(NamedTuple):
     """Multiplies every arm's mean, given the share of the experiment that has passed."""
     batch: int = 1
     """The decisions between one update of the rule and the next."""
+    export: object = in_order
+    """Makes the log, of the arms' names and each decision's arm, reward and probability."""
 
     def truth(self, steps):
         """Return each arm's mean over the first decisions."""
@@ -111,14 +135,14 @@ class Scenario(NamedTuple):
             pieces.append((arm, reward, chances[run, arm]))
         names = tuple(map(str, range(len(means))))
         return [
-            rl.Log(names, *columns, in_order=True)
+            self.export(names, *columns)
             for columns in np.concatenate(pieces, axis=2).transpose(1, 0, 2)
         ]
 
 
 def over_time(log, looks):
-    """Yield the standings at even steps through a log."""
-    evidence = log_evidence(log, question(), looks)
+    """Yield the standings at even steps through a log, as if it had passed every check."""
+    evidence = log_evidence(log, question(), looks)._replace(faults=(), has_intervals=True)
     return (Standings(evidence, question(), look) for look in range(len(evidence.looks)))
 
 

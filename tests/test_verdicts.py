@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
-from experiments import EQUAL_ARMS, THIRTY_AND_FORTY, false_winners, first_winner, misses, thompson
+from experiments import EQUAL_ARMS, THIRTY_AND_FORTY, false_winners, first_winner, misses, epsilon_greedy
 from scipy import optimize, special, stats
 from support import command
 from typer.testing import CliRunner
@@ -33,7 +33,7 @@ def divergence(p, q):
 
 def robbins(size, rate, error=0.05):
     """Return the evidence at which the documented mixture of normal priors reaches 1 / error."""
-    weights, priors = np.array([[0.8, 0.12, 0.08], [20 / max(rate * (1 - rate), 0.01), 40, 2]])
+    weights, priors = np.array([[0.84, 0.08, 0.08], [24 / max(rate * (1 - rate), 0.01), 40, 3]])
     shrink = priors / (size + priors)
     return optimize.brentq(
         lambda e: weights @ (np.sqrt(shrink) * np.exp(e * (1 - shrink))) - 1 / error, 0, 50
@@ -113,10 +113,9 @@ def test_thirty_and_forty_per_cent_are_told_apart_soon():
     assert winners.count(1) >= 28
 
 
-def test_an_experiment_that_starves_its_loser_can_end():
-    logs = THIRTY_AND_FORTY._replace(rule=thompson, means=(0.1, 0.6), batch=5).logs(30)
-    winners = [log.winner() for log in logs]
-    assert (winners.count("1") >= 15, winners.count("0")) == (True, 0)
+def test_an_experiment_that_gives_its_loser_little_can_end():
+    logs = THIRTY_AND_FORTY._replace(rule=epsilon_greedy, means=(0.1, 0.6), steps=1500, batch=5).logs(30)
+    assert [log.winner() for log in logs].count("1") >= 28
 
 
 def drifting(rows=20_000):

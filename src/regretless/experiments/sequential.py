@@ -33,10 +33,10 @@ Marks: TypeAlias = NDArray[np.bool_]
 UNDECIDED = -1
 FORGETTING = 1 / 8
 """How far one pull moves a recent share. A shorter memory follows drift better, and wastes more rewards."""
-USUAL_PRIOR, USUAL_PRECISION, LARGEST_PRIOR_SIZE = 0.8, 20.0, 2000.0
+USUAL_PRIOR, USUAL_PRECISION, LARGEST_PRIOR_SIZE = 0.84, 24.0, 2400.0
 """The weight of the prior that expects the odds to differ by about a fifth, its precision in log odds, and
 the most rewards that it may be worth."""
-WIDE_PRIORS = ((0.12, 40.0), (0.08, 2.0))
+WIDE_PRIORS = ((0.08, 40.0), (0.08, 3.0))
 """The weights of the other priors, and their precisions in rewards. They find large differences early."""
 NEWTON_STEPS = 3
 FEWEST_FOR_MARGIN = 15
