@@ -134,10 +134,7 @@ class Scenario(NamedTuple):
             squares += (reward**2).sum(axis=1, keepdims=True)
             pieces.append((arm, reward, chances[run, arm]))
         names = tuple(map(str, range(len(means))))
-        return [
-            self.export(names, *columns)
-            for columns in np.concatenate(pieces, axis=2).transpose(1, 0, 2)
-        ]
+        return [self.export(names, *columns) for columns in np.concatenate(pieces, axis=2).transpose(1, 0, 2)]
 
 
 def over_time(log, looks):

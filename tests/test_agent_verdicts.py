@@ -160,3 +160,22 @@ def test_a_significance_level_is_not_taken_for_a_confidence():
     for source in (agent, agent.log()):
         with pytest.raises(rl.InputError, match=r"did you mean 0\.95"):
             source.winner(0.05)
+
+
+def test_an_adaptive_test_drops_a_beaten_arm_until_its_rival_retires():
+    agent, rng = rl.Agent(rl.AdaptiveTest(), ["poor", "good"], rng=0, samples=50), np.random.default_rng(0)
+
+    def shares(visits):
+        arms = []
+        for _ in range(visits):
+            arms.append((decision := agent.decide()).arm)
+            agent.report(decision.id, rng.normal({"poor": 10, "good": 13, "new": 10}[decision.arm]))
+        return pd.Series(arms).value_counts(normalize=True)
+
+    shares(150)
+    assert (agent.winner(), agent.winner(better="lower")) == ("good", "poor")
+    assert shares(100).good > 0.9
+    agent.add_arms(["new"])
+    assert agent.winner() is None
+    agent.retire_arms(["good"])
+    assert shares(100).poor > 0.2

@@ -188,3 +188,26 @@ def test_a_bad_plan_is_refused(problem, options, message):
 def test_a_bad_delay_is_refused(delay):
     with pytest.raises(rl.InputError, match="delay"):
         rl.BernoulliBandit(arms=2, delay=delay)
+
+
+def test_a_margin_ends_a_run_when_it_would_end_its_log():
+    problem, rule = rl.BernoulliBandit(means=[0.5, 0.5, 0.2]), rl.UniformRandom()
+    steps = rl.trace(problem, rule, steps=2000, rng=0)
+    run = rl.simulate(problem, rule, steps=2000, runs=4, rng=0, stop_at_confidence=0.9, margin=0.15).totals()
+    duration = int(run.duration.iloc[0])
+    before, at = (
+        rl.Log(("0", "1", "2"), steps.arm[:rows], steps.reward[:rows], in_order=True).winner(0.9, margin=0.15)
+        for rows in (duration - duration // 100, duration)
+    )
+    assert (before, at in ("0", "1"), run.undecided.sum()) == (None, True, 0)
+    with pytest.raises(rl.InputError, match="give stop_at_confidence"):
+        rl.simulate(problem, rule, steps=10, margin=0.1)
+
+
+def test_an_adaptive_test_ends_as_soon_as_an_even_split_and_loses_less():
+    problem, rules = rl.BernoulliBandit(means=[0.1, 0.3, 0.3, 0.4]), [rl.UniformRandom(), rl.AdaptiveTest()]
+    table = rl.simulate(problem, rules, steps=8000, runs=64, rng=0, stop_at_confidence=0.95).summary()
+    even, adaptive = table.iloc[0], table.iloc[1]
+    assert adaptive.duration < even.duration
+    assert adaptive.regret < 0.6 * even.regret
+    assert adaptive.wrong <= 0.05

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
-from experiments import EQUAL_ARMS, THIRTY_AND_FORTY, false_winners, first_winner, misses, epsilon_greedy
+from experiments import EQUAL_ARMS, THIRTY_AND_FORTY, epsilon_greedy, false_winners, first_winner, misses
 from scipy import optimize, special, stats
 from support import command
 from typer.testing import CliRunner
@@ -91,7 +91,7 @@ def test_the_chance_of_being_best_is_near_the_beta_posteriors():
 def test_one_reward_at_a_time_gives_the_sums_of_the_whole_log():
     rng = np.random.default_rng(0)
     log = rl.Log(tuple("abc"), rng.choice(3, 200, p=[0.7, 0.2, 0.1]), rng.normal(size=200))
-    sums, shares = sequential.Sums(*np.zeros((5, 3, 3))), np.zeros((3, 3))
+    sums, shares = sequential.Sums(*np.zeros((5, 3, 3))), np.zeros((2, 3, 3))
     for arm, reward in zip(log.arm, log.reward, strict=True):
         sequential.record(sums, shares, arm, reward - np.median(log.reward))
     np.testing.assert_allclose(Tally.empty().plus(Rows(log.arm, log.reward, timed=True), 3).sums, sums)
@@ -181,7 +181,7 @@ def test_users_who_could_get_only_one_arm_are_left_out_of_its_comparison(columns
 def test_each_set_of_available_arms_has_its_own_recent_shares():
     rng = np.random.default_rng(0)
     sets, arm, reward = rng.integers(30, size=500), rng.integers(2, size=500), rng.normal(size=500)
-    sums, shares = sequential.Sums(*np.zeros((5, 2, 2))), np.zeros((30, 2, 2))
+    sums, shares = sequential.Sums(*np.zeros((5, 2, 2))), np.zeros((30, 2, 2, 2))
     for row in range(500):
         sequential.record(sums, shares[sets[row]], arm[row], reward[row] - np.median(reward))
     np.testing.assert_allclose(Tally.empty().plus(Rows(arm, reward, True, stratum=sets), 2).sums, sums)

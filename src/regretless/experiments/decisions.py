@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from regretless.base.checks import Floats, counted
 from regretless.experiments.designs import method
@@ -70,12 +71,14 @@ class Counted(NamedTuple):
             with_late = (with_late or self.tally).plus(rows._replace(reward=rewards), arms)
         offers = np.bincount(columns.offer[kept][columns.has_context[kept]], minlength=len(columns.offers))
         sizes = np.array([len(unpack_arms(offered or "0")) for offered, _ in columns.offers])
-        certain, narrowed = (
-            self.certain + offers[sizes == 1].sum(),
-            self.narrowed + offers[sizes < arms].sum(),
-        )
+        certain = self.certain + offers[sizes == 1].sum()
+        narrowed = self.narrowed + offers[sizes < arms].sum()
         counts = map(int, (self.late + late.sum(), certain, narrowed, self.dropped))
-        return Counted(tallies[-1], with_late, strata, *counts), tallies, columns.time[kept][[0, *ends - 1]]
+        return (
+            Counted(tallies[-1], with_late, strata, *counts),
+            tallies,
+            columns.time[kept][np.append(0, ends - 1)],
+        )
 
 
 def pruned_summary(earlier: dict[str, Any] | None, columns: Columns, arms: int) -> dict[str, Any]:
@@ -92,21 +95,15 @@ def agent_rows(columns: Columns, reward: Floats, arms: int, strata: list[tuple[A
     Without a context, an agent knows nothing else of the user. New strata are appended to the list.
     """
     slot = columns.slot - columns.slot.min(initial=0)
-    kind = (slot * len(columns.offers) + columns.offer) * 2 + columns.has_context
-    places, stratum_of_kind = (
-        {key: place for place, key in enumerate(strata)},
-        np.zeros(kind.max(initial=0) + 1, np.int32),
+    kind, distinct = pd.factorize(
+        (slot * np.int64(len(columns.offers)) + columns.offer) * 2 + columns.has_context
     )
-    firsts = np.full(len(stratum_of_kind), len(kind))
-    np.minimum.at(firsts, kind, np.arange(len(kind)))
-    for row in np.sort(firsts[firsts < len(kind)]):
-        by_context = bool(columns.has_context[row])
-        key = (
-            None if by_context else columns.offers[columns.offer[row]][1],
-            int(columns.slot[row]),
-            by_context,
-        )
-        stratum_of_kind[kind[row]] = places.setdefault(key, len(places))
+    example = np.empty(len(distinct), np.intp)
+    example[kind] = np.arange(len(kind))
+    places = {key: place for place, key in enumerate(strata)}
+    stratum_of_kind = np.array(
+        [places.setdefault(stratum_key(columns, row), len(places)) for row in example], np.int32
+    )
     strata[:] = places
     rows = Rows(columns.arm, reward, True, stratum=stratum_of_kind[kind] if len(strata) > 1 else None)
     if not columns.has_context.any():
@@ -118,6 +115,12 @@ def agent_rows(columns: Columns, reward: Floats, arms: int, strata: list[tuple[A
         probability=np.where(columns.has_context, columns.probability, 1.0),
         offered=Offers(sets, np.where(columns.has_context, columns.offer + 1, 0)),
     )
+
+
+def stratum_key(columns: Columns, row: int) -> tuple[str | None, int, bool]:
+    """Name a decision's stratum in a way that lasts."""
+    by_context = bool(columns.has_context[row])
+    return None if by_context else columns.offers[columns.offer[row]][1], int(columns.slot[row]), by_context
 
 
 def agent_evidence(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,9 +19,15 @@ ROUNDING = 0.002
 """How far two arms' counts may be off because probabilities were written as 0.333."""
 BLOCKS = (2, 8, 32, 128, 512)
 """Into how many parts a log is cut, to find both slow and quick changes of the split."""
+MOST_CELLS = 10**7
 FEWEST_SORTED = 20
 """Rewards in order are no accident if this many differ from the median."""
 MOST_CERTAIN = 0.5
+
+
+def is_timed(log: LogData) -> bool:
+    """Tell whether a log says in which order its decisions were made."""
+    return log.time is not None or bool(log.in_order)
 
 
 def is_agents(log: LogData) -> bool:
@@ -28,14 +35,19 @@ def is_agents(log: LogData) -> bool:
     return log.every_arm_had_a_chance is not None and log.offered is not None
 
 
+def is_mostly_certain(log: LogData) -> bool:
+    """Tell whether most rows had a probability of 1, which says nothing of how their arms were chosen."""
+    return log.probability is not None and bool((log.probability == 1).mean() > MOST_CERTAIN)
+
+
 def faults(log: LogData, order: Any) -> Iterator[str]:
     """Check the probabilities. `order` puts the rows in the order of their times."""
-    timed = log.time is not None or bool(log.in_order)
+    timed = is_timed(log)
     if log.probability is None:
         if log.slot is not None and not timed and split_changes(log, log.slot):
             yield "the arms' shares differ between the slots; give probability= or time="
         return
-    if (log.probability == 1).mean() > MOST_CERTAIN and log.offered is None and len(log.arms) > 1:
+    if is_mostly_certain(log) and log.offered is None and len(log.arms) > 1:
         if log.context is not None:
             yield (
                 "the rule was mostly certain, and may have sent each arm its own kind of user; log with one "
@@ -91,48 +103,68 @@ def imbalance(rows: Rows, mine: NDArray[np.intp], its: NDArray[np.intp]) -> tupl
     return gap / np.sqrt(terms**2 @ counts + largest * gap + 1), up / (down or 1)
 
 
-def order_faults(log: LogData) -> Iterator[str]:
-    """Check what the order of the rows shows."""
-    if log.time is not None or log.in_order is False:
+def order_faults(log: LogData, order: Any) -> Iterator[str]:
+    """Check what the order of the rows shows, where the method takes no notice of it."""
+    if log.in_order and log.time is None and is_sorted(log.reward):
+        yield "the rows are sorted by reward, and so are not in order; give time=, or leave out in_order"
+    is_weighted = log.probability is not None and (log.time is None or not is_mostly_certain(log))
+    if log.in_order is not None or is_weighted:
         return
-    if log.in_order:
-        if is_sorted(log.reward):
-            yield "the rows are sorted by reward, and so are not in order; give time=, or leave out in_order"
-    elif log.probability is None and begins(log.arm).sum() > len(log.arms) and not is_sorted(log.reward):
-        position = np.arange(len(log)) if log.trials is None else rounds(log.arm)
-        if split_changes(log, position):
-            yield (
-                "the arms' shares change along the rows. If the rows are in the order of the decisions, give "
-                "in_order=True; if the split was fixed and their order means nothing, give in_order=False"
-            )
+    rows = np.arange(len(log))[order]
+    first = begins(np.zeros(len(log)) if log.time is None else log.time[rows])
+    period, steps = first.cumsum() - 1, np.diff(log.reward[rows])[~first[1:]]
+    cells = np.unique(period * len(log.arms) + log.arm[rows])
+    # Rows that are grouped by arm, or sorted by reward, cannot be in the order of the decisions.
+    if (first | begins(log.arm[rows])).sum() == len(cells) or is_monotone(steps):
+        return
+    position = np.arange(len(log)) if log.trials is None else rounds(log.arm[rows])
+    if shares_change(log, rows, position, period):
+        yield (
+            f"the arms' shares change along the rows{'' if log.time is None else ' of the same time'}. If "
+            "the rows are in the order of the decisions, give in_order=True; if the split was fixed and "
+            "their order means nothing, give in_order=False"
+        )
+
+
+def is_monotone(steps: NDArray[Any]) -> bool:
+    """Tell whether steps all go one way."""
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def is_sorted(rewards: NDArray[Any]) -> bool:
     """Tell whether rewards only ever rise, or only ever fall, which chance would not bring about."""
-    steps = np.diff(rewards)
-    monotone = (steps >= 0).all() or (steps <= 0).all()
-    return bool(monotone and (rewards != rewards[len(rewards) // 2]).sum() >= FEWEST_SORTED)
+    return is_monotone(np.diff(rewards)) and (rewards != rewards[len(rewards) // 2]).sum() >= FEWEST_SORTED
 
 
-def split_changes(log: LogData, position: NDArray[Any], kept: Any = slice(None)) -> bool:
-    """Tell whether an arm's share changes along a column, by Pearson's test on blocks of its values."""
-    rows = np.arange(len(log))[kept]
-    rows = rows[position[rows].argsort(kind="stable")]
-    counts = np.ones(len(rows)) if log.trials is None else log.trials[rows].astype(float)
+def split_changes(log: LogData, column: NDArray[Any], filled: Any = slice(None)) -> bool:
+    """Tell whether an arm's share changes along the values of a column."""
+    rows = np.arange(len(log))[filled]
+    rows = rows[column[rows].argsort(kind="stable")]
+    return shares_change(log, rows, column[rows], np.zeros(len(rows), np.intp))
+
+
+def shares_change(
+    log: LogData, rows: NDArray[np.intp], position: NDArray[Any], period: NDArray[np.intp]
+) -> bool:
+    """Apply Pearson's test to blocks of some rows, within each period. Rows of one position stay together."""
+    arms, counts = len(log.arms), np.ones(len(rows)) if log.trials is None else log.trials[rows].astype(float)
     if log.user is not None:  # a user's later visits to an arm were not drawn afresh
-        visits = log.user[rows].astype(np.int64) * len(log.arms) + log.arm[rows]
-        rows = rows[np.sort(np.unique(visits, return_index=True)[1])]
-        counts = np.ones(len(rows))
-    earlier = np.maximum.accumulate(begins(position[rows]) * (counts.cumsum() - counts))
-    arms, finest = len(log.arms), (earlier * BLOCKS[-1] // counts.sum()).astype(np.intp)
-    table = np.bincount(finest * arms + log.arm[rows], counts, BLOCKS[-1] * arms)
+        firsts = np.sort(np.unique(log.user[rows] * np.int64(arms) + log.arm[rows], return_index=True)[1])
+        rows, position, period, counts = rows[firsts], position[firsts], period[firsts], np.ones(len(firsts))
+    totals = np.bincount(period, counts)
+    earlier = np.maximum.accumulate((begins(position) | begins(period)) * (counts.cumsum() - counts))
+    progress = (earlier - (totals.cumsum() - totals)[period]) / totals[period]
     for blocks in BLOCKS:
-        seen = table.reshape(blocks, -1, arms).sum(axis=1)
-        seen = seen[seen.any(axis=1)]
-        shares = seen.sum(axis=0) / seen.sum()
-        due = seen.sum(axis=1, keepdims=True) * shares
+        cells = (len(totals), blocks, arms)
+        if math.prod(cells) > min(counts.sum(), MOST_CELLS):
+            break
+        cell = np.ravel_multi_index((period, (progress * blocks).astype(np.intp), log.arm[rows]), cells)
+        seen = np.bincount(cell, counts, math.prod(cells)).reshape(cells)
+        sizes = seen.sum(axis=2, keepdims=True)
+        shares = seen.sum(axis=1, keepdims=True) / np.maximum(totals, 1)[:, np.newaxis, np.newaxis]
         # The added 1 keeps cells in which little is due from raising false alarms.
-        pearson = ((seen - due) ** 2 / (due * (1 - shares) + 1)).sum(axis=0)
-        if len(seen) > 1 and special.chdtrc(len(seen) - 1, pearson.max()) < FALSE_ALARMS / arms / len(BLOCKS):
+        pearson = ((seen - sizes * shares) ** 2 / (sizes * shares * (1 - shares) + 1)).sum(axis=(0, 1))
+        freedom = np.count_nonzero(sizes) - np.count_nonzero(totals)
+        if freedom and special.chdtrc(freedom, pearson.max()) < FALSE_ALARMS / arms / len(BLOCKS):
             return True
     return False

@@ -35,7 +35,9 @@ def log_evidence(log: LogData, question: Question, looks: int = 1) -> Evidence:
     if not len(log):
         raise InputError("the log has no rows; record some decisions and their rewards first")
     rows, order = compared_rows(log)
-    rows, notes = (rows, ()) if log.trials is None else with_spread(rows, question.reward_range)
+    rows, notes = (
+        (rows, ()) if log.trials is None else with_spread(rows, log.are_counts(), question.reward_range)
+    )
     tallies, ends = Tally.empty().looks(rows, len(log.arms), looks)
     if log.boolean or SUCCESSES in notes:
         tallies[-1] = replace(tallies[-1], is_binary=True, lowest=0.0, highest=1.0)
@@ -45,7 +47,7 @@ def log_evidence(log: LogData, question: Question, looks: int = 1) -> Evidence:
         tallies,
         method(timed=rows.timed, by_probabilities=rows.probability is not None),
         None if log.time is None else log.time[order][np.append(0, ends - 1)],
-        (*faults, *design_checks.order_faults(log)),
+        (*faults, *design_checks.order_faults(log, order)),
         not faults,  # the order of the rows changes no number
         notes,
     )
@@ -59,9 +61,8 @@ def method(*, timed: bool, by_probabilities: bool) -> str:
 
 def compared_rows(log: LogData) -> tuple[Rows, Any]:
     """Return the rows as they are to be compared, and their positions in the log."""
-    reward = log.reward if log.trials is None else log.reward / log.trials
-    timed = log.time is not None or bool(log.in_order)
-    rows = Rows(log.arm, reward, timed, trials=log.trials, cluster=log.user)
+    timed = design_checks.is_timed(log)
+    rows = Rows(log.arm, log.mean_reward, timed, trials=log.trials, cluster=log.user)
     if timed and design_checks.is_agents(log) and log.context is None:
         # Without contexts, an agent knows nothing of the user but which arms are available.
         rows = rows._replace(stratum=strata(log.available and log.available.of_row, log.slot))
@@ -90,17 +91,15 @@ def strata(*columns: NDArray[Any] | None) -> NDArray[np.intp] | None:
     return np.ravel_multi_index(given, [each.max() + 1 for each in given]) if given else None  # type: ignore[return-value]
 
 
-def with_spread(rows: Rows, reward_range: tuple[float, float] | None) -> tuple[Rows, tuple[str, ...]]:
+def with_spread(
+    rows: Rows, are_counts: bool, reward_range: tuple[float, float] | None
+) -> tuple[Rows, tuple[str, ...]]:
     """Allow for the rewards within a row of many trials, of which only the total is known."""
     assert rows.trials is not None
-    totals = rows.reward * rows.trials
-    are_counts = (
-        np.allclose(totals, totals.round(), 0, 1e-3) and 0 <= rows.reward.min() <= rows.reward.max() <= 1
-    )
     if reward_range is None and not are_counts:
         if rows.cluster is not None or rows.trials.max() == 1:
             return rows, ()
-        return rows._replace(cluster=np.arange(len(totals))), (TOTALS,)
+        return rows._replace(cluster=np.arange(len(rows.arm))), (TOTALS,)
     low, high = reward_range or (0.0, 1.0)
     widest = (rows.reward - low) * (high - rows.reward) * (rows.trials > 1)
     return rows._replace(variance=widest), (SUCCESSES,) * (reward_range is None)

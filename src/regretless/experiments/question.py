@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from regretless.base import checks
@@ -39,6 +39,7 @@ class Question(NamedTuple):
 
 
 def question(
+    arms: Collection[str] = (),
     confidence: Any = 0.95,
     *,
     reward_range: Any = None,
@@ -46,11 +47,11 @@ def question(
     better: Any = "higher",
     margin: Any = 0.0,
 ) -> Question:
-    """Check the options."""
+    """Check the options, for an experiment on these arms."""
     return Question(
         verdict_confidence(confidence),
         None if reward_range is None else Interval().checked("reward_range", reward_range),
-        None if among is None else contender_names(among),
+        None if among is None else contender_names(among, arms),
         1 if checks.choice("better", better, ("higher", "lower")) == "higher" else -1,
         0.0 if margin is None else checks.real("margin", margin, 0),
     )
@@ -70,9 +71,10 @@ def verdict_confidence(value: Any, name: str = "confidence") -> float:
     return level
 
 
-def contender_names(among: Any) -> tuple[str, ...]:
+def contender_names(among: Any, arms: Collection[str]) -> tuple[str, ...]:
     """Check the arms that can win."""
-    if isinstance(among, str) or not isinstance(among, Iterable) or not (names := list(map(arm_name, among))):
+    is_list = isinstance(among, Iterable) and not isinstance(among, str)
+    if not (is_list and (names := [arm_name(each, arms) for each in among])):
         raise InputError(f"among must be a list of arms, got {checks.shown(among)}")
     return checks.distinct_names("among", names)
 

@@ -17,7 +17,7 @@ LOOK_GROWTH = 100
 def running_tables() -> dict[str, TableSpec]:
     """Declare what a `Tally` would hold, but for the `lowest` and `highest` reward."""
     return {
-        **dict.fromkeys((*Sums._fields, "shares"), TableSpec(PAIRS)),
+        **dict.fromkeys((*Sums._fields, "recent_share", "slow_share"), TableSpec(PAIRS)),
         "wins": TableSpec(PAIRS, False, bool),
         "paid": per_arm(False, bool),
         "origin": per_run(),
@@ -37,7 +37,7 @@ def count_reward(memory: Memory, arm: Number, reward: Number) -> None:
         memory.origin = reward
     memory.is_binary = memory.is_binary & ((reward == 0) | (reward == 1))
     memory.paid[arm] = memory.paid[arm] | (reward != 0)
-    sequential.record(sums_in(memory), memory.shares, arm, reward - memory.origin)
+    sequential.record(sums_in(memory), (memory.recent_share, memory.slow_share), arm, reward - memory.origin)
 
 
 def is_due(memory: Memory, step: Number, is_last: Number = False) -> Number:

@@ -33,6 +33,8 @@ Marks: TypeAlias = NDArray[np.bool_]
 UNDECIDED = -1
 FORGETTING = 1 / 8
 """How far one pull moves a recent share. A shorter memory follows drift better, and wastes more rewards."""
+SLOWER = 16
+"""How many times longer the memory of a slow share is."""
 USUAL_PRIOR, USUAL_PRECISION, LARGEST_PRIOR_SIZE = 0.84, 24.0, 2400.0
 """The weight of the prior that expects the odds to differ by about a fifth, its precision in log odds, and
 the most rewards that it may be worth."""
@@ -72,13 +74,20 @@ def terms(w: Any, x: Any) -> Sums:
     return Sums(w, w * x, w * w, w * w * x, w * w * x * x)
 
 
-def record(sums: Sums, shares: Floats, arm: int, x: float) -> None:
-    """Add the next reward. `shares[i, j]` is j's recent share of the pair, from 0."""
-    weights = np.where(np.arange(len(shares)) == arm, 1.0, shares[arm])
+def forecast(recent: Any, slow: Any) -> Any:
+    """Return the share to weight by, which makes up for a recent share's lag behind a change of split."""
+    return np.maximum(recent + (recent - slow) / (SLOWER - 1), 0)
+
+
+def record(sums: Sums, shares: tuple[Floats, Floats], arm: int, x: float) -> None:
+    """Add the next reward. The two `shares[i, j]` are j's recent and slow share of the pair, from 0."""
+    recent, slow = shares
+    weights = np.where(np.arange(len(recent)) == arm, 1.0, forecast(recent[arm], slow[arm]))
     for total, term in zip(sums, terms(weights, x), strict=True):
         total[arm] += term
-    shares[arm] -= FORGETTING * shares[arm]
-    shares[:, arm] += FORGETTING * (1 - shares[:, arm])
+    for share, step in ((recent, FORGETTING), (slow, FORGETTING / SLOWER)):
+        share[arm] -= step * share[arm]
+        share[:, arm] += step * (1 - share[:, arm])
 
 
 def means_of(sums: Sums, lowest: float, highest: float) -> Means:

@@ -88,7 +88,7 @@ class Standings:
 
     def place_of(self, control: Any) -> int:
         """Check the name of the control."""
-        return self.arms.index(checks.choice("control", arm_name(control), self.arms))
+        return self.arms.index(checks.choice("control", arm_name(control, self.arms), self.arms))
 
     def table(self, control: Any) -> pd.DataFrame:
         """Return what `Log.summary` describes."""

@@ -35,6 +35,7 @@ class Tally:
     """Whether any of them was other than 0."""
     shares: Floats
     rarities: Floats
+    """These two are the state of a `Matcher`."""
     origin: float = 0.0
     """What is taken from each reward in the sums."""
     lowest: float = 0.0
@@ -44,7 +45,7 @@ class Tally:
     @classmethod
     def empty(cls) -> Tally:
         """Return that of no arms."""
-        sums, shares = np.zeros((len(Sums._fields), 0, 0)), np.zeros((1, 0, 0))
+        sums, shares = np.zeros((len(Sums._fields), 0, 0)), np.zeros((2, 1, 0, 0))
         return cls(sums, np.zeros(0, np.int64), np.zeros(0, bool), shares, np.zeros(0))
 
     def as_data(self) -> dict[str, Any]:
@@ -61,13 +62,13 @@ class Tally:
         """Return a copy with room for this many arms and strata."""
         checks.require_memory(10 * arms**2, f"{arms:,} arms, in pairs,", "compare fewer arms")
         more = (0, arms - len(self.rewards))
-        more_strata = (0, max(min(strata, MOST_SHARES // arms**2) - len(self.shares), 0))
+        more_strata = (0, max(min(strata, MOST_SHARES // arms**2) - self.shares.shape[1], 0))
         return replace(
             self,
             sums=np.pad(self.sums, ((0, 0), more, more)),
             rewards=np.pad(self.rewards, more),
             paid=np.pad(self.paid, more),
-            shares=np.pad(self.shares, (more_strata, more, more)),
+            shares=np.pad(self.shares, ((0, 0), more_strata, more, more)),
             rarities=np.pad(self.rarities, more),
         )
 

@@ -27,8 +27,12 @@ FEWEST_USERS, USERS_TO_AN_ARM = 8, 3
 """Fewer repeated values than these are taken for other names of the arms."""
 LEAST_REPEATS = 1.1
 """The mean number of rows with a row's value, below which repeats hardly narrow an interval."""
-MOST_CROSSING, LEAST_CROSSING_DUE = 0.5, 10
-"""Values stay in one arm if they meet other arms under half as often as chance would have it."""
+MANY_USERS, MOST_CROSSING = (20, 200), (0.1, 0.5)
+"""How often values may meet other arms, as a share of what chance would give, by how many values repeat.
+
+A few values that lean to one arm are more likely an effect of the arm, such as the number of pages seen.
+"""
+LEAST_CROSSING_DUE = 10
 DIFFERENT_TRIALS = 0.01
 
 
@@ -116,4 +120,5 @@ def names_users(arm: NDArray[np.int32], values: NDArray[Any]) -> bool:
     repeated = sizes[value] > 1
     size, alike = sizes[value][repeated], cell_sizes[cell][repeated]
     crossing, due = ((size - alike) / (size - 1)).sum(), (1 - shares[arm[repeated]]).sum()
-    return bool(due >= LEAST_CROSSING_DUE and crossing < MOST_CROSSING * due)
+    allowed = np.interp((sizes > 1).sum(), MANY_USERS, MOST_CROSSING)
+    return bool(due >= LEAST_CROSSING_DUE and crossing < allowed * due)

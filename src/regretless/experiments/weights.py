@@ -22,7 +22,7 @@ from scipy.linalg import blas
 
 from regretless.base.checks import Floats
 from regretless.experiments.rows import Rows, begins
-from regretless.experiments.sequential import FORGETTING, TINY
+from regretless.experiments.sequential import FORGETTING, SLOWER, TINY, forecast
 
 
 class Groups:
@@ -81,8 +81,8 @@ class Rarity(NamedTuple):
 class Matcher:
     """Weights some timed rows, a pair of arms at a time.
 
-    shares: by stratum, arm and rival, as earlier rows left them. They are updated in place. Strata beyond
-        those start from 0.
+    shares: the recent and the slow ones, by stratum, arm and rival, as earlier rows left them. They are
+        updated in place. Strata beyond those start from 0.
     rarities: each arm's, likewise.
     """
 
@@ -143,9 +143,12 @@ class Matcher:
         self, targets: Floats, steps: Floats, starts: Any, strata: NDArray[Any], cell: tuple[int, int]
     ) -> Floats:
         """Return a rival's recent share as each period begins, and keep the last of each stratum."""
-        stored = self.shares[:, cell[0], cell[1]]
-        kept, initial = strata < len(stored), np.zeros(len(strata))
-        initial[kept] = stored[strata[kept]]
-        before, after = running_mean(targets, steps, starts, initial)
-        stored[strata[kept]] = after[np.append(starts[1:], len(after))[kept] - 1]
-        return before
+        kept, shares = strata < self.shares.shape[1], []
+        lasts = np.append(starts[1:], len(steps))[kept] - 1
+        for stored, pace in zip(self.shares[:, :, cell[0], cell[1]], (steps, steps / SLOWER), strict=True):
+            initial = np.zeros(len(strata))
+            initial[kept] = stored[strata[kept]]
+            before, after = running_mean(targets, pace, starts, initial)
+            stored[strata[kept]] = after[lasts]
+            shares.append(before)
+        return forecast(*shares)  # type: ignore[no-any-return]

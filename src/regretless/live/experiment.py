@@ -207,10 +207,10 @@ class Experiment:
         from regretless.experiments.question import question
         from regretless.experiments.tally import MOST_LOOKS
 
-        asked = question(confidence, **options)
         columns, pruned = self._columns()
         index, pulls, config = self._facts(refuse_bias=isinstance(pending, str) and pending == "wait")
         arms = tuple(map(str, index.names))
+        asked = question(arms, confidence, **options)
         if control is not None:
             index.code("control", control)
         for name in asked.among or ():

@@ -44,7 +44,7 @@ class Log(LogData):
 
         >>> log = Log(("old", "new"), [0, 1] * 1000, [1, 1, 0, 1, 0, 0, 0, 0] * 250, [0.5] * 2000)
         >>> log.summary(control="old")[["mean", "lift", "lift_low", "lift_high"]].round(2).loc["new"].tolist()
-        [0.5, 0.25, 0.18, 0.31]
+        [0.5, 0.25, 0.19, 0.31]
         """
         return self._standings(confidence, options).table(control)
 
@@ -89,7 +89,7 @@ class Log(LogData):
         return empirical_bandit(self, assume_uniform)
 
     def _question(self, confidence: float, options: Options) -> Question:
-        asked = question(confidence, **options)
+        asked = question(self.arms, confidence, **options)
         return asked._replace(among=asked.among or tuple(arm for arm in self.arms if arm not in self.retired))
 
     def _standings(self, confidence: float, options: Options) -> Standings:
