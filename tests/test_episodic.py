@@ -217,7 +217,7 @@ def simulate(problem=MAZE, rule=None, **options):
             "action 0 in state 0, where it is not legal",
         ),
         (lambda: simulate(rule=rl.TDPrediction(policy=[1, 2])), "policy has 2 actions"),
-        (lambda: simulate(gymnasium.make("CartPole-v1")), "not discrete"),
+        (lambda: simulate(gymnasium.make("CartPole-v1")), "need a finite range"),
         (lambda: simulate(gymnasium.make("Pendulum-v1")), "needs Discrete"),
         (lambda: simulate(Counter(), target="lanes"), "one run at a time"),
         (lambda: simulate(Counter()).optimality(), "has no model"),

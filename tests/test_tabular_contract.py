@@ -14,7 +14,7 @@ from regretless.rules.tabular.finite_horizon import FiniteHorizonRule
 from regretless.rules.tabular.prediction import PredictionRule
 
 RULES = every(rl.TabularRule)
-DISCOUNTING = [cls for cls in RULES if not issubclass(cls, FiniteHorizonRule)]
+DISCOUNTING = [cls for cls in RULES if not issubclass(cls, FiniteHorizonRule | rl.DifferentialSarsa)]
 CONTROL = [cls for cls in DISCOUNTING if not issubclass(cls, PredictionRule)]
 # All these problems have four actions and masks, so each rule needs one kernel a target.
 MAZE = rl.Maze.from_text("S..#\n.#.H\n...G", slip=0.3, step_reward=-0.125, time_limit=12)

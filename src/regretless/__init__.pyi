@@ -17,6 +17,7 @@ from .base.memory import per_run as per_run
 from .base.memory import per_state as per_state
 from .base.memory import per_step as per_step
 from .base.memory import slots as slots
+from .base.spaces import Interval as Interval
 from .live.agent import Agent as Agent
 from .live.durable import DurableAgent as DurableAgent
 from .live.tabular import TabularAgent as TabularAgent
@@ -47,6 +48,11 @@ from .problems.bandit.table import TableBandit as TableBandit
 from .problems.contextual.base import ContextualBandit as ContextualBandit
 from .problems.contextual.classification import ClassificationBandit as ClassificationBandit
 from .problems.contextual.linear import LinearBandit as LinearBandit
+from .problems.environments.access_control import access_control as access_control
+from .problems.environments.acrobot import acrobot as acrobot
+from .problems.environments.base import Environment as Environment
+from .problems.environments.cart_pole import cart_pole as cart_pole
+from .problems.environments.mountain_car import mountain_car as mountain_car
 from .problems.mdp.blackjack import blackjack as blackjack
 from .problems.mdp.blackjack import blackjack_policy as blackjack_policy
 from .problems.mdp.car_rental import car_rental as car_rental
@@ -71,6 +77,9 @@ from .results.base import Result as Result
 from .results.episodic import EpisodicResult as EpisodicResult
 from .results.slates import SlateResult as SlateResult
 from .results.study import Study as Study
+from .rules.approximation.fourier import Fourier as Fourier
+from .rules.approximation.tiles import Bins as Bins
+from .rules.approximation.tiles import Tiles as Tiles
 from .rules.bandit.ab_test import ABTest as ABTest
 from .rules.bandit.adaptive_test import AdaptiveTest as AdaptiveTest
 from .rules.bandit.bayes_ucb import BayesUCB as BayesUCB
@@ -114,6 +123,7 @@ from .rules.selection import highest as highest
 from .rules.tabular.actor_critic import ActorCritic as ActorCritic
 from .rules.tabular.base import ActionValueRule as ActionValueRule
 from .rules.tabular.base import TabularRule as TabularRule
+from .rules.tabular.differential_sarsa import DifferentialSarsa as DifferentialSarsa
 from .rules.tabular.double_q_learning import DoubleQLearning as DoubleQLearning
 from .rules.tabular.dyna_q import DynaQ as DynaQ
 from .rules.tabular.expected_sarsa import ExpectedSarsa as ExpectedSarsa
@@ -135,6 +145,7 @@ from .rules.tabular.sarsa_lambda import SarsaLambda as SarsaLambda
 from .rules.tabular.td_lambda_prediction import TDLambdaPrediction as TDLambdaPrediction
 from .rules.tabular.td_prediction import TDPrediction as TDPrediction
 from .rules.tabular.tree_backup import TreeBackup as TreeBackup
+from .rules.tabular.true_online_sarsa import TrueOnlineSarsa as TrueOnlineSarsa
 from .rules.tabular.ucbvi import UCBVI as UCBVI
 from .solving import Solution as Solution
 from .solving import solve as solve

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack, overload
@@ -25,6 +26,7 @@ from regretless.engine.planning import plan_all, require_room
 from regretless.engine.progress_bar import progress_bar
 from regretless.engine.workers import Workers, checked_options, run_plans
 from regretless.problems.bandit.base import Bandit
+from regretless.problems.environments.base import Environment
 from regretless.problems.mdp.model import MDP
 from regretless.results.bandit import BanditResult
 from regretless.results.base import Result
@@ -43,7 +45,7 @@ FEWEST_FOR_PRECISION = 500
 RUNS_TO_SPARE = 1.25
 
 
-StateProblem: TypeAlias = "MDP | gymnasium.Env[Any, Any]"
+StateProblem: TypeAlias = "MDP | Environment | gymnasium.Env[Any, Any]"
 Lengths: TypeAlias = "int | Sequence[int] | NDArray[Any] | None"
 
 
@@ -125,8 +127,8 @@ def simulate(
 ) -> Result | Study[Any]:
     """Run each rule many times on a problem, and return the curves and totals with their errors.
 
-    problem: a bandit, a maze or other MDP, or a Gymnasium environment. A list of them, or {label: problem},
-        gives a `Study` with a result for each.
+    problem: a bandit, a maze or other MDP, an `Environment`, or a Gymnasium environment. A list of them,
+        or {label: problem}, gives a `Study` with a result for each.
     rules: one rule, a list, or {label: rule}. All meet the same draws of the problem.
     steps, episodes: the length of a run; only a problem with states has episodes. A list gives a `Study`.
     runs: how many independent runs each rule gets.
@@ -247,6 +249,8 @@ def run_jobs(
     ]
     result = kind(dict(zip(jobs, entries, strict=True)), seed)
     result.batches = [Batch(seed, first_run, runs)]
+    for note in result._divergence_notes():
+        warnings.warn(note, RuntimeWarning, stacklevel=4)
     return result
 
 

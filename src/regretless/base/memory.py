@@ -14,7 +14,8 @@ from regretless.base.errors import InputError
 from regretless.base.fields import Field
 from regretless.base.settings import Settings
 
-Shape: TypeAlias = int | Literal["features"] | Sequence[int | Literal["features"]]
+Length: TypeAlias = int | Literal["features", "states", "actions"]
+Shape: TypeAlias = Length | Sequence[Length]
 DTYPES = {"f": float, "i": int, "u": int, "b": bool}
 
 
@@ -58,12 +59,17 @@ Initial: TypeAlias = Annotated[
 class TableSpec:
     """A table that the engine makes for each run, and resets before it."""
 
-    axes: tuple[Literal["states", "actions", "pairs", "limit", "features", "models"] | int, ...]
+    axes: tuple[
+        Literal["states", "actions", "pairs", "limit", "features", "models", "weights", "every_weight"] | int,
+        ...,
+    ]
     initial: Any = 0.0
     """None leaves the table as the last run left it. A function, such as `np.eye`, gets the last length."""
     dtype: type = float
     most: int | None = None
     """For a table of the engine's: every cell lies from 0 to this, which can make for narrower cells."""
+    is_kept: bool = True
+    """Whether it holds anything worth reading once a run is over."""
 
     def __post_init__(self) -> None:
         try:
@@ -104,7 +110,12 @@ class TableSpec:
 def axes_of(shape: Shape) -> tuple[Any, ...]:
     """Check the shape of what a table holds for each arm, state or run."""
     sizes = shape if np.iterable(shape) and not isinstance(shape, str) else [shape]
-    return tuple(size if size == "features" else checks.whole("a length in shape", size) for size in sizes)
+    return tuple(
+        checks.choice("a name in shape", size, ["features", "states", "actions"])
+        if isinstance(size, str)
+        else checks.whole("a length in shape", size)
+        for size in sizes
+    )
 
 
 def per_arm(initial: Any = 0.0, dtype: type = float, *, shape: Shape = ()) -> TableSpec:

@@ -13,7 +13,7 @@ from regretless.base.memory import TableSpec, Uniform
 from regretless.primitives import Memory, Stream, Table
 from regretless.primitives.tables import constant, flat, zeros
 
-BY_RUN = frozenset({"states", "pairs", "limit"})
+BY_RUN = frozenset({"states", "pairs", "limit", "weights"})
 """Runs reach different cells along these axes, so each run's cells lie together."""
 MOST_SPECIALISED_ARMS = 16
 

@@ -150,6 +150,10 @@ def checked_record(record: Record, legal: Any) -> tuple[Entry, ...]:
 
 def checked_pair(pair: Mapping[str, int], legal: Any) -> dict[str, int]:
     """Check the state and the action of the measure "takes_action"."""
+    if legal is None:
+        raise InputError(
+            "record names a state, and these are continuous; write a Measure that reads step.turn.observation"
+        )
     if set(pair) != {"state", "action"}:
         raise InputError(f"an action in record is written {PAIR}, got {checks.shown(pair)}")
     state = checks.whole("the state in record", pair["state"], 0, legal.shape[0] - 1)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from regretless.base.seeds import Streams
 from regretless.engine.accumulators import LanePosition
 from regretless.engine.curves import Curves
-from regretless.engine.episode_loop import EpisodeJob, EpisodeLoop
+from regretless.engine.episode_job import EpisodeJob
+from regretless.engine.episode_loop import EpisodeLoop
 from regretless.engine.progress import Progress
 from regretless.engine.quantities import Curve, Quantity
 from regretless.primitives import Number, Table
-from regretless.primitives.records import at_time
 from regretless.primitives.tables import zeros
 
 
@@ -21,11 +22,11 @@ class StepBudgetLoop(EpisodeLoop):
 
     def run(self, streams: Streams, curves: Curves, position: LanePosition, progress: Progress) -> None:
         self.start(streams)
-        now, done = self.position.memory, 0
+        done = 0
         for point in range(len(curves.ends)):
             self.points[:] = 0.0
             for _ in range(done, curves.ends[point]):
-                rule = at_time(self.rule, now.episode)
+                rule = self.rule_now()
                 step = self.play(rule, streams)
                 cut = step.ended & (not step.terminated)
                 self.points[:] += (step.reward, step.reward, step.terminated, cut, *self.readings(rule, step))
@@ -36,6 +37,7 @@ class StepBudgetLoop(EpisodeLoop):
             progress.advance(curves.ends[point] - done)
             done = curves.ends[point]
             curves.record(point, tuple(self.points[row] for row, _ in enumerate(curves.quantities)), position)
+        self.finish()
 
     def is_over(self, steps: int) -> Number:
         return steps >= self.length
@@ -70,8 +72,21 @@ class StepBudgetJob(EpisodeJob):
         Quantity("cut", "number of episodes cut short", is_total=True, is_cost=True, is_main=True),
     )
 
+    @property
+    def limit(self) -> int:
+        """An `Environment` with no time limit may never end, and the budget is then the only limit."""
+        is_endless = self.problem.time_limit is None and hasattr(self.problem, "continuing")
+        return self.length + 1 if is_endless else super().limit
+
+    def define_measures(self) -> Iterator[Quantity]:
+        for each in super().define_measures():
+            if getattr(self.problem, "continuing", False) and each in self.usual_quantities:
+                yield replace(each, is_main=each.name == "reward", is_at_risk=each.name == "reward")
+            else:
+                yield each
+
     def point_sums(self, width: int) -> Table:
         return zeros((len(self.quantities),), float, width, is_specialised=True)
 
     def work(self) -> float:
-        return self.length * (1 + self.planning() / self.limit) + self.table_rows()
+        return self.length * (self.step_cost() + self.planning() / self.limit) + self.table_rows()

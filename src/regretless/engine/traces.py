@@ -11,6 +11,7 @@ import numpy as np
 
 from regretless.base.checks import Floats
 from regretless.base.seeds import Streams
+from regretless.engine.states import Counts, RecentStates
 from regretless.primitives import Table
 from regretless.primitives.records import at_time
 
@@ -21,6 +22,7 @@ EPISODE_COLUMNS = (
     *("episode", "step", "state", "action", "reward", "next_state", "terminated", "cut", "td_error"),
     *("score_before", "score_after", "value_before", "value_after"),
 )
+"""Any parts of the state follow these, and then those of the next state."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def fill_with_moves(buffer: TraceBuffer) -> None:
     for start in range(0, len(buffer.cells), buffer.columns):
         if loop.is_over(buffer.rows[0]):
             return
-        rule = at_time(loop.rule, now.episode)
+        rule = loop.rule_now()
         step = loop.act(rule, buffer.streams)
         score, value = rule.score(memory, step.state, step.action), rule.value(memory, step.turn)
         error = rule.learn(memory, step, buffer.streams.rule)
@@ -117,10 +119,19 @@ def fill_with_moves(buffer: TraceBuffer) -> None:
             float(value),
             float(rule.value(memory, step.turn)),
         )
-        buffer.write(start, row)
+        buffer.write(start, (*row, *parts_of(loop, step.state), *parts_of(loop, step.next_state)))
         loop.move_on(step)
         if step.ended:
             loop.next_episode(buffer.streams.problem)
+
+
+def parts_of(loop: Any, state: int) -> tuple[float, ...]:
+    """Return the parts of a state, unless it is only a number."""
+    menus = loop.problem.menus
+    if not isinstance(menus, (Counts, RecentStates)):
+        return ()
+    observation = menus.observation(state)
+    return tuple(float(part) for part in (observation if menus.is_tuple else (observation,)))
 
 
 def or_nan(error: float | None) -> float:

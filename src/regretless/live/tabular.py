@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+import sys
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from regretless.base import checks
+from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seed, Seeder, integer_seed
-from regretless.base.storage import Storage
-from regretless.engine.episode_loop import default_limit, table_sizes
+from regretless.base.settings import spelled
+from regretless.base.spaces import Space, checked_mask
+from regretless.engine.episode_job import default_limit
+from regretless.engine.estimates import Estimates
 from regretless.engine.jobs import require_can_plan, require_instance
+from regretless.engine.representation import Representation
+from regretless.engine.states import Counts, RecentStates
 from regretless.live.calls import calls_for
 from regretless.live.tabular_kernel import (
     ACTION,
@@ -20,9 +28,9 @@ from regretless.live.tabular_kernel import (
     EPISODE,
     NEXT_STATE,
     READ,
-    READING,
     RESET,
     SELECT,
+    SETTLED,
     STATE,
     STEP,
     TERMINATED,
@@ -33,19 +41,40 @@ from regretless.live.tabular_kernel import (
     serve,
 )
 from regretless.primitives.records import tables_of
-from regretless.problems.gym.gym_env import MOST_PAIRS
+from regretless.problems.gym.gym_env import MOST_PAIRS, digits, space_of
 from regretless.rules.tabular.base import TabularRule
+from regretless.rules.tabular.episode import learns_from_episodes
 from regretless.rules.tabular.transition import MaskedMenus
 from regretless.store.forks import Guarded
+
+ENDLESS = 2**53
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """All that an agent knows of its problem."""
+
+    space: Space
+    states: int | None
+    actions: int
+    name: str = "this agent"
+
+    @property
+    def coordinates(self) -> NDArray[np.int64]:
+        """A row of parts for each numbered state."""
+        return self.space.coordinates()
 
 
 class TabularAgent(Guarded):
     """A tabular rule and its memory. It is safe across threads, and a pickle or copy continues exactly.
 
-    states, actions: how many there are. Both are numbered from 0.
+    states: a count, an `Interval` or a tuple of them, as in an `Environment`; or a Gymnasium observation
+        space.
+    actions: how many there are. They are numbered from 0.
     rng: a seed, or a NumPy generator to draw one from.
     time_limit: the longest that an episode can be. A longer one is learned from as several, cut short.
         `UCBVI` and `PSRL` need it.
+    continuing: whether there are no episodes, so that schedules run by step.
 
     >>> import gymnasium, regretless as rl
     >>> lake = gymnasium.make("FrozenLake-v1", is_slippery=False)
@@ -61,30 +90,63 @@ class TabularAgent(Guarded):
     """
 
     def __init__(
-        self, rule: TabularRule, states: int, actions: int, *, rng: Seed = None, time_limit: int | None = None
+        self,
+        rule: TabularRule,
+        states: Any,
+        actions: int,
+        *,
+        rng: Seed = None,
+        time_limit: int | None = None,
+        continuing: bool = False,
     ) -> None:
         require_instance("rule", rule, TabularRule, "QLearning(); a bandit rule takes Agent")
-        self.rule, self.states = rule, checks.whole("states", states, high=MOST_PAIRS)
-        self.actions = checks.whole("actions", actions, high=MOST_PAIRS // self.states)
-        limit = (
-            default_limit(self.states)
-            if time_limit is None
-            else checks.whole("time_limit", time_limit, high=10**8)
+        self.rule, self.states, self._seeded = rule, states, rng is not None
+        self._is_gymnasiums = "gymnasium" in sys.modules and isinstance(
+            states, sys.modules["gymnasium"].Space
         )
-        self._legal = legal = np.ones((self.states, self.actions), np.int32)
-        require_can_plan(rule, self.states, self.actions, time_limit and limit, "this agent")
-        rule.check_policies(legal > 0, None)
-        self._seeded = rng is not None
-        self._reward_range = rule.needs().finite_range
-        sizes = table_sizes(self.states, self.actions, limit)
+        self._space = space = space_of(states) if self._is_gymnasiums else Space.declared(states)
+        self._is_count = checks.is_number(states)
+        self._count = count = (
+            checks.whole("states", space.size, high=MOST_PAIRS)
+            if self._is_count or space.size <= MOST_PAIRS
+            else None
+        )
+        self.actions = actions = checks.whole("actions", actions, high=MOST_PAIRS // (count or 1))
+        self._keywords = {"time_limit": time_limit, "continuing": checks.flag("continuing", continuing)}
+        limit = (
+            default_limit(count) if time_limit is None else checks.whole("time_limit", time_limit, high=10**8)
+        )
+        if continuing and (time_limit is not None or learns_from_episodes(rule)):
+            needs = "time_limit" if time_limit else rule
+            raise InputError(
+                f"a continuing agent has no episodes, which {needs} needs; leave one of them out"
+            )
+        self._held = held = Representation(
+            rule, Surroundings(space, count, actions), ENDLESS if continuing else limit
+        )
+        self._legal = legal = np.ones((count or 1, actions), np.int32)
+        menus: Counts | RecentStates
+        if count is None:
+            held.cells()  # to refuse a rule that cannot take features
+            menus = held.recent_states(1, masks=True)
+        else:
+            require_can_plan(rule, count, actions, time_limit and limit, "this agent")
+            rule.check_policies(legal > 0, None)
+            menus = Counts.over(space, MaskedMenus(legal))
+        self._reward_range, self._storage = rule.needs().finite_range, held.storage(1, menus)
         self._kernel = kernel = TabularKernel(
-            rule.lowered(),
-            Storage.allocate(rule.tables(), legal=None if rule.is_built_in() else legal, **sizes),
-            MaskedMenus(legal),
-            limit,
+            held.rule.lowered(),
+            held.learned(self._storage, menus),
+            menus,
+            held.limit,
+            bool(continuing),
             Seeder.allocate(integer_seed(rng)).start(0).rule,
-            np.zeros(WAITING + 1, np.int64),
-            Storage.allocate(READING, **sizes).memory,
+            np.zeros(SETTLED + 1, np.int64),
+            np.zeros(1),
+            np.zeros(len(space.parts)),
+            legal[0] if count is None else None,
+            np.zeros(count or 0),
+            np.zeros((count or 0, actions)),
         )
         self._calls = calls_for(
             serve, [TabularRequest(operation, kernel) for operation in range(READ + 1)], rule
@@ -94,24 +156,25 @@ class TabularAgent(Guarded):
         self._calls[RESET]()
         super().__init__()
 
-    def select(self, state: int, mask: ArrayLike | None = None) -> int:
+    def select(self, state: Any, mask: ArrayLike | None = None) -> int:
         """Choose an action. `mask` has 1 for each action that the state offers, and is remembered."""
-        state, offered, now = checks.whole("state", state, 0, self.states - 1), self._checked(mask), self._now
+        known, now = self._known_as("state", state), self._now
+        offered = None if mask is None else checked_mask(mask, self.actions)
         with self._lock:
             if now[WAITING]:
                 raise InputError("the last action has no outcome yet; call update() before the next select()")
-            if now[STEP] > 1 and state != now[STATE]:
+            if now[STEP] == 1:
+                self._note(STATE, known, offered)
+            elif known != (last := now[STATE] if self._count else self._kernel.point.tolist()):
+                led_to = self._space.state_at(self._space.coordinates()[last] if self._count else last)
                 raise InputError(
-                    f"state is {state}, but the last update led to {now[STATE]}; "
+                    f"state is {checks.shown(state)}, but the last update led to {led_to}; "
                     "to leave an episode early, pass truncated=True to its last update()"
                 )
-            if offered is not None:
-                if now[STEP] > 1 and (offered != self._legal[state]).any():
-                    raise InputError(
-                        "the last update needed this mask for its target; pass it to update() as well"
-                    )
-                self._legal[state] = offered
-            now[STATE] = state
+            elif offered is not None and (offered != self._legal[known if self._count else 0]).any():
+                raise InputError(
+                    "the last update needed this mask for its target; pass it to update() as well"
+                )
             self._calls[SELECT]()
             now[WAITING] = 1
             return now[ACTION]  # type: ignore[no-any-return]
@@ -119,54 +182,73 @@ class TabularAgent(Guarded):
     def update(
         self,
         reward: float,
-        next_state: int,
+        next_state: Any,
         terminated: bool = False,
         truncated: bool = False,
         mask: ArrayLike | None = None,
     ) -> None:
         """Learn what the last action led to. `mask` is the next state's."""
         reward, now = checks.real("reward", reward, *self._reward_range), self._now
-        next_state = checks.whole("next_state", next_state, 0, self.states - 1)
+        known = self._known_as("next_state", next_state)
         ended = checks.flag("truncated", truncated) | checks.flag("terminated", terminated)
-        offered = None if terminated else self._checked(mask)
+        offered = None if terminated or mask is None else checked_mask(mask, self.actions)
         with self._lock:
             if not now[WAITING]:
                 raise InputError("there is no action to learn about; call select() before update()")
-            if offered is not None:
-                self._legal[next_state] = offered
+            self._note(NEXT_STATE, known, offered)
             ended |= now[STEP] >= self._kernel.limit
-            self._kernel.notes.reward = reward
-            now[NEXT_STATE], now[TERMINATED], now[ENDED] = next_state, bool(terminated), ended
+            self._kernel.reward[0], now[TERMINATED], now[ENDED] = reward, bool(terminated), ended
             self._calls[UPDATE]()
-            now[STATE], now[STEP], now[WAITING] = next_state, 1 if ended else now[STEP] + 1, 0
+            now[STATE], now[STEP], now[WAITING] = now[NEXT_STATE], 1 if ended else now[STEP] + 1, 0
             now[EPISODE] += ended
 
-    def values(self) -> NDArray[np.float64]:
-        """Return each state's learned value."""
-        return self._read("values")
+    def values(self, states: Any = None) -> Floats:
+        """Return the learned value of each state, or of each in a list. Continuous states need the list."""
+        return self._read(states)[0]
 
-    def action_values(self) -> NDArray[np.float64]:
+    def action_values(self, states: Any = None) -> Floats:
         """Return Q, or a policy-gradient rule's preferences, as states by actions; -inf where masked."""
-        return np.where(self._legal, self._read("scores"), -np.inf)
+        return self._read(states)[1]
 
-    def policy(self) -> NDArray[np.int64]:
+    def policy(self, states: Any = None) -> NDArray[np.int64]:
         """Return each state's greedy action, the first among equals."""
-        return np.asarray(self.action_values().argmax(axis=1))
+        return np.asarray(self.action_values(states).argmax(axis=1))
 
-    def _read(self, name: str) -> NDArray[np.float64]:
+    def _point(self, name: str, state: Any) -> list[float]:
+        return self._space.point(name, digits(state, self.states) if self._is_gymnasiums else state)
+
+    def _known_as(self, name: str, state: Any) -> Any:
+        """Check a state, and return its number or, if it is continuous, its parts."""
+        if self._is_count:
+            return checks.whole(name, state, 0, self.states - 1)
+        point = self._point(name, state)
+        return int(self._space.numbers_of(np.array([point]))[0]) if self._count else point
+
+    def _note(self, cell: int, known: Any, offered: Floats | None) -> None:
+        """Hand the kernel a state, and its mask."""
+        if self._count is None:
+            self._kernel.point[:], self._legal[0] = known, 1 if offered is None else offered
+            return
+        self._now[cell] = known
+        if offered is not None:
+            self._legal[known] = offered
+
+    @functools.cached_property
+    def _estimates(self) -> Estimates:
+        return Estimates(self._held, self._storage)
+
+    def _read(self, states: Any) -> tuple[Floats, Floats]:
+        kernel, space = self._kernel, self._space
+        points = None if states is None else space.points(states, functools.partial(self._point, "a state"))
         with self._lock:
-            self._calls[READ]()
-            return tables_of(self._kernel.notes)[name].copy()  # type: ignore[no-any-return]
-
-    def _checked(self, mask: ArrayLike | None) -> NDArray[Any] | None:
-        if mask is None:
-            return None
-        flags = checks.reals("mask", mask, 0, 1)
-        if len(flags) != self.actions or not flags.any() or (flags % 1).any():
-            raise InputError(
-                f"mask must be {self.actions} flags, at least one of them 1, got {checks.shown(mask)}"
-            )
-        return flags
+            if self._count:
+                self._calls[READ]()
+                rows = slice(None) if points is None else space.numbers_of(points)
+                return kernel.values[rows].copy(), np.where(self._legal, kernel.scores, -np.inf)[rows]
+            if points is None:
+                raise InputError("this agent's states cannot be listed; give a list of those to read")
+            time = self._now[STEP if kernel.continuing else EPISODE]
+            return self._estimates.at(points, np.ones((len(points), self.actions), bool), time)
 
     def _begin_in_child(self) -> None:
         if not self._seeded:
@@ -174,31 +256,25 @@ class TabularAgent(Guarded):
             self._kernel.rng.state[...] = fresh.state
 
     def _cells(self) -> list[NDArray[Any]]:
-        kernel = self._kernel
-        tables = [
-            kernel.now,
-            kernel.rng.state,
-            kernel.menus.legal,
-            *tables_of(kernel.learned.memory).values(),
-        ]
-        return [np.asarray(table) for table in tables]
+        kernel, menus = self._kernel, self._kernel.menus
+        ring = (
+            [menus.features, menus.parts, menus.legal, menus.newest]
+            if isinstance(menus, RecentStates)
+            else []
+        )
+        tables = [kernel.now, kernel.rng.state, kernel.point, self._legal, *ring]
+        return [np.asarray(table) for table in (*tables, *tables_of(self._storage.memory).values())]
 
     def __getstate__(self) -> tuple[Any, ...]:
         with self._lock:
-            return (
-                self.rule,
-                self.states,
-                self.actions,
-                self._kernel.limit,
-                0 if self._seeded else None,
-                [cells.copy() for cells in self._cells()],
-            )
+            keywords = self._keywords | {"rng": 0 if self._seeded else None}
+            return (self.rule, self.states, self.actions), keywords, [cells.copy() for cells in self._cells()]
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        rule, states, actions, limit, rng, stored = state
-        TabularAgent.__init__(self, rule, states, actions, rng=rng, time_limit=limit)
+        arguments, keywords, stored = state
+        TabularAgent.__init__(self, *arguments, **keywords)
         for cells, values in zip(self._cells(), stored, strict=True):
             cells[...] = values
 
     def __repr__(self) -> str:
-        return f"TabularAgent({self.rule}, states={self.states}, actions={self.actions})"
+        return f"TabularAgent({self.rule}, states={spelled(self.states)}, actions={self.actions})"

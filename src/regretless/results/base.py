@@ -5,10 +5,10 @@ from __future__ import annotations
 from os import PathLike
 from pathlib import Path
 
-from regretless.results.measurements import Measurements
+from regretless.results.declared_tables import DeclaredTables
 
 
-class Result(Measurements):
+class Result(DeclaredTables):
     """The outcome of `simulate`. Every mean comes with a `_se` column, its standard error over runs."""
 
     def to_csv(self, folder: str | PathLike[str]) -> list[Path]:

@@ -17,6 +17,8 @@ from regretless.base.measures import Measure
 from regretless.base.settings import Settings, is_declared_dataclass, undeclared_settings
 from regretless.problems.bandit.base import Bandit
 from regretless.problems.bandit.empirical import Lists
+from regretless.problems.environments.base import Environment
+from regretless.problems.environments.compiled import CompiledEnvironment
 from regretless.problems.frozen_array import FrozenArray
 from regretless.problems.gym.gym_env import SteppedEnvironment
 from regretless.problems.mdp import transitions
@@ -24,6 +26,7 @@ from regretless.problems.mdp.layout import Layout
 from regretless.problems.mdp.maze import Maze
 from regretless.problems.mdp.maze_grid import Grid
 from regretless.problems.mdp.model import ARRAYS, EXTRAS, MDP
+from regretless.results.state_facts import StateFacts, state_facts
 from regretless.rules.tabular.prediction import PredictionRule
 
 Arrays = dict[str, NDArray[Any]]
@@ -31,7 +34,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, repr=False)
-class StandIn:
+class StandIn(StateFacts):
     """What a file tells of a rule or problem whose class is not ours. It can be described, but not run."""
 
     class_name: str
@@ -59,10 +62,11 @@ def class_name(value: Any) -> str:
     return value.class_name if isinstance(value, StandIn) else type(value).__name__
 
 
-def settings_in(value: Settings | StandIn, *, lists: bool = False) -> dict[str, Any]:
+def settings_in(value: Settings | StandIn | CompiledEnvironment, *, lists: bool = False) -> dict[str, Any]:
     """Return the keywords that make a value. `lists` adds those that a hand-written `__init__` stored."""
     if isinstance(value, StandIn):
         return value.settings
+    value = value.environment if isinstance(value, CompiledEnvironment) else value
     fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
     kinds = (list, tuple, np.ndarray) if lists and not is_declared_dataclass(type(value)) else ()
     others = {name: each for name, each in vars(value).items() if isinstance(each, kinds)}
@@ -108,7 +112,8 @@ def encoded(value: Any, arrays: Arrays | None) -> Any:
     description = described(value, lists=arrays is None)
     return {
         "class": description.class_name,
-        "built_in": isinstance(value, MDP) or (isinstance(value, Settings) and value.is_built_in()),
+        "built_in": isinstance(value, MDP)
+        or (isinstance(value, Settings | CompiledEnvironment) and value.is_built_in()),
         "text": description.text,
         "settings": encoded(description.settings, arrays),
         "facts": encoded(description.facts, arrays),
@@ -134,7 +139,10 @@ def described(value: Any, *, lists: bool = False) -> StandIn:
         settings = {name: getattr(value, name) for name in ("name", "states", "actions", "time_limit")}
         environment = value.environment
         settings |= {"wrappers": str(environment), "keywords": getattr(environment.spec, "kwargs", None)}
-        return StandIn("Env", str(value), settings, {"legal": value.legal, "takes_seed": value.takes_seed})
+        facts = {"legal": value.legal, "takes_seed": value.takes_seed} | state_facts(value)
+        return StandIn("Env", str(value), settings, facts)
+    if isinstance(value, CompiledEnvironment):
+        return StandIn(value.name, str(value), settings_in(value), state_facts(value))
     if isinstance(value, Bandit):
         facts = {"size": value.size, "means": value.means, "lai_robbins": value.lai_robbins()}
     if isinstance(value, Measure):
@@ -142,7 +150,7 @@ def described(value: Any, *, lists: bool = False) -> StandIn:
     if predicts(value):
         facts = {"predicts": True}
     settings = settings_in(value, lists=lists) if isinstance(value, Settings) else {}
-    return StandIn(type(value).__name__, str(value), settings, facts)
+    return StandIn(type(value).__name__, str(value), settings, facts | state_facts(value))
 
 
 def is_same(first: Any, second: Any) -> bool:
@@ -175,7 +183,8 @@ def decoded(tree: Any, arrays: Arrays) -> Any:
     cls = getattr(regretless, name, None) if tree["built_in"] else None
     if isinstance(cls, type) and issubclass(cls, Settings) and all(map(is_runnable, settings.values())):
         with contextlib.suppress(InputError, TypeError):  # a later release may have other settings
-            return cls(**settings)
+            made = cls(**settings)
+            return CompiledEnvironment(made) if isinstance(made, Environment) else made
     return StandIn(name, tree["text"], settings, facts, tree["built_in"])
 
 

@@ -12,7 +12,6 @@ from regretless.base.checks import counted
 from regretless.base.errors import InputError
 from regretless.engine import meters
 from regretless.engine.blocks import Job
-from regretless.engine.episode_loop import EpisodeJob
 from regretless.engine.quantities import Quantity
 from regretless.problems.mdp.maze import Maze
 from regretless.results.encoding import predicts
@@ -33,7 +32,6 @@ class EpisodicResult(StateViews):
     """
 
     unit = "episode"
-    _job: EpisodeJob
 
     @classmethod
     def check_plot(cls, job: Job, measure: str = "reward", *arguments: Any, **options: Any) -> None:
@@ -72,7 +70,7 @@ class EpisodicResult(StateViews):
         return {**super().frames(), "states": pd.DataFrame(learned)}
 
     def notes(self) -> list[str]:
-        notes, limit = super().notes(), self._job.limit
+        notes, limit = super().notes() + self._divergence_notes(), self._job.limit
         for label, (cut, unrewarded) in self.summary(["cut", "unrewarded"])[["cut", "unrewarded"]].iterrows():
             if cut and not self.problem.time_limit:
                 notes.append(

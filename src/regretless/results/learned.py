@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from regretless.base import checks
+from regretless.base.checks import Floats
 from regretless.base.errors import InputError
+from regretless.base.seeds import Seeder
 from regretless.engine.blocks import Recording
+from regretless.engine.episode_job import EpisodeJob
+from regretless.engine.estimates import Estimates
+from regretless.engine.representation import Representation
+from regretless.primitives.records import tables_of
 from regretless.problems.mdp.model import MDP
 from regretless.results.base import Result
 from regretless.results.encoding import predicts
+from regretless.results.greedy import GreedyPolicy, Reader, numbers_of, offered_in, points_of, reader_of
 from regretless.results.ranking import RunValues
 
 if TYPE_CHECKING:
@@ -24,20 +31,40 @@ if TYPE_CHECKING:
 class LearnedTables(Result):
     """The methods that take `rule` need its label if there are several; the part before "(" will do.
 
-    With `run`, they give one run's final tables, and otherwise the mean over runs.
+    With `run`, they give one run's final tables, and otherwise the mean over runs. With `states`, a list,
+    they give only those. Continuous states need that, and are then read from the mean weights.
     """
 
-    def values(self, rule: str | None = None, run: int | None = None) -> NDArray[np.float64]:
+    _job: EpisodeJob
+
+    def values(
+        self, rule: str | None = None, run: int | None = None, *, states: Any = None
+    ) -> NDArray[np.float64]:
         """Return each state's learned value; 0 where there is no legal action."""
-        return self._values_in(self._tables(self._label(rule), run))
+        return self._read(rule, run, states)[0]
 
-    def action_values(self, rule: str | None = None, run: int | None = None) -> NDArray[np.float64]:
+    def action_values(
+        self, rule: str | None = None, run: int | None = None, *, states: Any = None
+    ) -> NDArray[np.float64]:
         """Return Q, or a policy-gradient rule's preferences, as states by actions; -inf where not legal."""
-        return self._scores_in(self._tables(self._label(rule), run))
+        return self._read(rule, run, states)[1]
 
-    def policy(self, rule: str | None = None, run: int | None = None) -> NDArray[np.int64]:
+    def policy(
+        self, rule: str | None = None, run: int | None = None, *, states: Any = None
+    ) -> NDArray[np.int64]:
         """Return each state's greedy action, the first among equals; -1 where there is none."""
-        return self._greedy_in(self._tables(self._label(rule), run))
+        return greedy(self._read(rule, run, states)[1])
+
+    def greedy_policy(self, rule: str | None = None, run: int | None = None) -> GreedyPolicy:
+        """Return the function from a state to its greedy action, by default that of the median run.
+
+        It takes the observations of Gymnasium's version of the problem too.
+        """
+        label = self._label(rule)
+        run = self.median_run(label) if run is None else run
+        return GreedyPolicy(
+            self.problem, self._reader(label, run), f"The greedy policy of {label} in run {run}"
+        )
 
     def optimality(self, discount: float | None = None) -> pd.DataFrame:
         """Score each rule's final greedy policies exactly, at its own discount unless one is given.
@@ -61,8 +88,16 @@ class LearnedTables(Result):
         return self._gaps(label, self._exact(label, discount))
 
     def median_run(self, rule: str | None = None) -> int:
-        """Return the kept run whose greedy policy is in the middle, by its exact value at the start."""
+        """Return the kept run whose greedy policy is in the middle, by its exact value at the start.
+
+        Where the problem has no model, runs go by the reward that they earned.
+        """
         label = self._label(rule)
+        if not isinstance(self.problem, MDP):
+            earned = self._sample(label, self._entries[label].recording, "reward").kept[
+                : len(self._kept(label))
+            ]
+            return int(earned.argsort(kind="stable")[(len(earned) - 1) // 2])
         values = self._start_values(label, getattr(self.rules[label], "discount", 1))
         return int(np.lexsort((~self._loops(label), values))[(len(values) - 1) // 2])
 
@@ -95,18 +130,47 @@ class LearnedTables(Result):
         policy = (rule.policy or "uniform") if predicts(rule) else None
         return self._exact(label, discount, policy).values  # type: ignore[no-any-return]
 
-    def _label(self, rule: str | None) -> str:
-        if rule is None and len(self._entries) > 1:
+    def _read(self, rule: str | None, run: int | None, states: Any) -> tuple[Floats, Floats]:
+        """Return the values and the scores of some states, or of all."""
+        label = self._label(rule)
+        if states is not None:
+            return self._reader(label, run)(points_of(self.problem, states))
+        if self.problem.states is None:
             raise InputError(
-                f"there are {len(self._entries)} rules; "
-                f"name one of them, as in rule={next(iter(self._entries))!r}"
+                f"the states of {self.problem.name} cannot be listed; give states=, a list with "
+                f"({', '.join(self.problem.space.names)}) for each, or use greedy_policy()"
             )
-        if rule is None:
-            return next(iter(self._entries))
-        of_class = [label for label in self._entries if label.startswith(f"{rule}(")]
-        if len(of_class) == 1 and str(rule) not in self._entries:
-            return of_class[0]
-        return checks.choice("rule", str(rule), self._entries)
+        recorded = self._tables(label, run)
+        return self._values_in(recorded), self._scores_in(recorded)
+
+    def _reader(self, label: str, run: int | None) -> Reader:
+        problem, job = self.problem, self._entries[label].job
+        if problem.states is not None:
+            values, scores = self._read(label, run, None)
+            return lambda points: (values[numbers := numbers_of(problem, points)], scores[numbers])
+        held = Representation(reader_of(job.rule), problem, job.limit)  # type: ignore[attr-defined]
+        storage, recorded = held.storage(1, None), self._recorded_tables(label, run)
+        storage.reset(Seeder.allocate(0).start(0).rule)  # for the tables that were not kept
+        for name in recorded.keys() & held.tables.keys():
+            tables_of(storage.memory)[name][...] = recorded[name]
+        estimates = Estimates(held, storage)
+        return lambda points: estimates.at(points, offered_in(problem, points), job.length)
+
+    def _recorded_tables(self, label: str, run: int | None) -> dict[str, Any]:
+        job: Any = self._entries[label].job
+        cells, tables = self._tables(label, run)[job.state_rows() :], {}
+        for name, shape in job.kept_tables.items():
+            tables[name], cells = cells[: math.prod(shape)].reshape(shape).copy(), cells[math.prod(shape) :]
+        return tables
+
+    def _divergence_notes(self) -> list[str]:
+        shares = {label: each.mean for label, each in self._samples("diverged").items()}
+        return [
+            f"{label}: the weights diverged in {share * self.runs:,.0f} of {self.runs:,} runs. Lower the "
+            "step size; learning off the policy from estimates, as Q-learning does, can diverge at any."
+            for label, share in shares.items()
+            if share > 0
+        ]
 
     def _kept(self, label: str) -> NDArray[np.float64]:
         return self._entries[label].recording.tables.kept.T
@@ -117,11 +181,13 @@ class LearnedTables(Result):
     def _scores_in(self, recorded: NDArray[np.float64]) -> NDArray[np.float64]:
         legal = self.problem.legal
         return np.where(
-            legal, recorded[..., len(legal) :].reshape(*recorded.shape[:-1], *legal.shape), -np.inf
+            legal,
+            recorded[..., len(legal) : len(legal) + legal.size].reshape(*recorded.shape[:-1], *legal.shape),
+            -np.inf,
         )
 
     def _greedy_in(self, recorded: NDArray[np.float64]) -> NDArray[np.int64]:
-        return np.where(self.problem.legal.any(axis=1), self._scores_in(recorded).argmax(axis=-1), -1)
+        return greedy(self._scores_in(recorded))
 
     def _by_rule(self, row: Callable[[str], dict[str, float]]) -> pd.DataFrame:
         import pandas as pd
@@ -166,6 +232,11 @@ class LearnedTables(Result):
                 f"{self.problem.name} has no model to follow or to solve; use values() and policy()"
             )
         return self.problem
+
+
+def greedy(scores: Floats) -> NDArray[np.int64]:
+    """Return the first best action in each row, or -1 where none is on offer."""
+    return np.where(np.isneginf(scores).all(axis=-1), -1, scores.argmax(axis=-1))
 
 
 def is_optimal(gaps: NDArray[np.float64], best: Any) -> NDArray[np.bool_]:

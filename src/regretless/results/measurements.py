@@ -13,6 +13,7 @@ from regretless.base import checks
 from regretless.base.checks import counted
 from regretless.base.errors import InputError
 from regretless.base.fields import Interval
+from regretless.engine.accumulators import Moments
 from regretless.engine.blocks import Job, Target
 from regretless.engine.quantities import Curve
 from regretless.results import sweep_lines, tables
@@ -304,7 +305,9 @@ class Measurements(Comparison):
 
     def _tables(self, label: str, run: int | None) -> NDArray[np.float64]:
         """Return what a rule's runs recorded at their end: the mean, or one run's values."""
-        moments = self._entries[label].recording.tables
+        return self._run_or_mean(self._entries[label].recording.tables, run)
+
+    def _run_or_mean(self, moments: Moments, run: int | None) -> NDArray[np.float64]:
         if run is None:
             return moments.mean
         number, kept = checks.whole("run", run, 0, self.runs - 1), moments.kept.shape[1]

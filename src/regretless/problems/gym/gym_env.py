@@ -1,4 +1,4 @@
-"""A Gymnasium environment whose model cannot be read, seen as numbered states and actions."""
+"""A Gymnasium environment whose model cannot be read, seen as states with parts, and numbered actions."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
+from regretless.base.checks import counted
 from regretless.base.errors import InputError
+from regretless.base.spaces import Part, Space, usual_names
 from regretless.problems.gym.gym_model import time_limit_of
 
 MOST_PAIRS = 10**8
@@ -25,9 +27,10 @@ STEP = (
 
 
 class SteppedEnvironment:
-    """An environment with discrete actions and observations. Parts of an observation are digits of its state.
+    """An environment with discrete actions. An observation of counts gives the digits of its state's number.
 
-    Legal actions are those in `info["action_mask"]`, if there is one.
+    Any other state is the list of its parts. Legal actions are those in `info["action_mask"]`, if there is
+    one.
     """
 
     reward_range = (-math.inf, math.inf)
@@ -44,24 +47,37 @@ class SteppedEnvironment:
             raise InputError(
                 f"{self.name} has the actions {environment.action_space}; a table needs Discrete ones"
             )
-        self._first_action, self.actions = (
+        self.first_action, self.actions = (
             int(environment.action_space.start),
             int(environment.action_space.n),
         )
-        self._digits = list(digit_ranges(environment.observation_space))
-        self.states = math.prod(size for _, size in self._digits)
-        if self.states * self.actions > MOST_PAIRS:
-            raise InputError(
-                f"{self.name} has {self.states:,} states, too many for a table; use coarser observations"
-            )
+        self.space = space_of(environment.observation_space)
+        self._digits = [(int(part.low), part.size) for part in self.space.parts if part.is_count]
+        is_numbered = self.space.size * self.actions <= MOST_PAIRS
+        self.states = int(self.space.size) if is_numbered else None
         self.time_limit = time_limit_of(environment)
         parameters = inspect.signature(environment.reset).parameters.values()
         self.takes_seed = any(each.name == "seed" or each.kind is each.VAR_KEYWORD for each in parameters)
-        self.legal = np.ones((self.states, self.actions), bool)
+        self.legal = np.ones((self.states, self.actions), bool) if self.states else None
         """The actions that each state offered when it was last seen."""
 
-    def state_of(self, observation: Any) -> int:
-        """Return the number of an observation's row in the learned tables."""
+    @property
+    def coordinates(self) -> NDArray[np.int64]:
+        """A row of parts for each numbered state."""
+        return self.space.coordinates()
+
+    def point_of(self, observation: Any) -> list[float]:
+        """Return the parts of an observation."""
+        try:
+            parts = digits(observation, self.environment.observation_space)
+        except (TypeError, LookupError):
+            parts = observation
+        return self.space.point(f"an observation of {self.name}", parts)
+
+    def state_of(self, observation: Any) -> Any:
+        """Return the number of an observation's row in the learned tables, or its parts if there are none."""
+        if self.states is None:
+            return self.point_of(observation)
         state = 0
         try:
             parts = digits(observation, self.environment.observation_space)
@@ -76,7 +92,7 @@ class SteppedEnvironment:
             ) from None
         return state
 
-    def reset(self, seed: int | None) -> tuple[int, NDArray[np.bool_] | None]:
+    def reset(self, seed: int | None) -> tuple[Any, NDArray[np.bool_] | None]:
         """Start an episode, and return its state and its mask."""
         try:
             returned = self.environment.reset(seed=seed) if self.takes_seed else self.environment.reset()
@@ -88,10 +104,10 @@ class SteppedEnvironment:
                 return self._seen(observation, info, terminated=False)
         raise InputError(f"{self.name}.reset returned {checks.shown(returned)}; {RESET}")
 
-    def step(self, action: int) -> tuple[int, NDArray[np.bool_] | None, float, bool, bool]:
+    def step(self, action: int) -> tuple[Any, NDArray[np.bool_] | None, float, bool, bool]:
         """Act, and return the state, its mask, the reward, and whether it terminated or was truncated."""
         try:
-            returned = self.environment.step(self._first_action + action)
+            returned = self.environment.step(self.first_action + action)
         except Exception as error:
             self._explain(error, STEP)
             raise
@@ -115,7 +131,7 @@ class SteppedEnvironment:
         if frame.f_globals.get("__name__", "").startswith(WRAPPER_MODULES):
             raise InputError(f"Gymnasium's wrapper of {self.name} failed: {error}; {interface}") from error
 
-    def _seen(self, observation: Any, info: Any, *, terminated: bool) -> tuple[int, NDArray[np.bool_] | None]:
+    def _seen(self, observation: Any, info: Any, *, terminated: bool) -> tuple[Any, NDArray[np.bool_] | None]:
         if terminated:
             # Nothing is learned of a final observation, and some environments let it leave their space.
             try:
@@ -131,38 +147,60 @@ class SteppedEnvironment:
                 f"{self.name} gave the action_mask {mask.astype(int)}; "
                 f"it must allow one of {self.actions} actions"
             )
-        self.legal[state] = mask
+        if self.legal is not None:
+            self.legal[state] = mask
         return state, mask
 
     def __repr__(self) -> str:
-        return f"{self.name} ({self.states:,} states, {self.actions:,} actions, stepped in Python)"
+        states = (
+            f"{self.states:,} states"
+            if self.states
+            else f"states of {counted(len(self.space.parts), 'part')}"
+        )
+        return f"{self.name} ({states}, {self.actions:,} actions, stepped in Python)"
 
 
-def digit_ranges(space: Any) -> Iterator[tuple[int, int]]:
-    """Yield the lowest value and the number of values of each part of an observation."""
+def space_of(observations: Any) -> Space:
+    """Describe a Gymnasium space. Environments do not always keep within a `Box` of floats, and need not."""
+    ranges = list(part_ranges(observations))
+    names = usual_names(len(ranges))
+    parts = (Part(name, *each, is_strict=each[2]) for name, each in zip(names, ranges, strict=True))
+    return Space(tuple(parts), len(ranges) > 1)
+
+
+def part_ranges(space: Any) -> Iterator[tuple[float, float, bool]]:
+    """Yield the lowest and the highest value of each part of an observation, and whether it is a count."""
     from gymnasium import spaces
 
     if isinstance(space, spaces.Discrete):
-        yield int(space.start), int(space.n)
+        yield int(space.start), int(space.start + space.n - 1), True
     elif isinstance(space, spaces.MultiDiscrete):
-        yield from zip(space.start.ravel().tolist(), space.nvec.ravel().tolist(), strict=True)
+        for low, size in zip(space.start.ravel().tolist(), space.nvec.ravel().tolist(), strict=True):
+            yield low, low + size - 1, True
     elif isinstance(space, spaces.MultiBinary):
-        yield from [(0, 2)] * math.prod(space.shape)
+        yield from [(0, 1, True)] * math.prod(space.shape)
     elif isinstance(space, spaces.Box) and space.dtype.kind in "iub":
         for low, high in zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True):
-            yield int(low), high - low + 1
+            yield int(low), int(high), True
+    elif isinstance(space, spaces.Box):
+        largest = np.finfo(np.float32).max  # which older environments write for infinity
+        lows, highs = (
+            np.where(abs(ends) < largest, ends, np.copysign(np.inf, ends)) for ends in (space.low, space.high)
+        )
+        for low, high in zip(lows.ravel().tolist(), highs.ravel().tolist(), strict=True):
+            yield low, high if high > low else low + 1, False
     elif isinstance(space, spaces.Tuple | spaces.Dict):
         for part in space.values() if isinstance(space, spaces.Dict) else space:
-            yield from digit_ranges(part)
+            yield from part_ranges(part)
     else:
         raise InputError(
-            f"the observations {checks.shown(space)} are not discrete; wrap the environment to make them so, "
-            "for example in gymnasium.wrappers.DiscretizeObservation"
+            f"the observations {checks.shown(space)} are not a fixed list of numbers; wrap the environment "
+            "to make them a Box or a Discrete"
         )
 
 
 def digits(observation: Any, space: Any) -> list[Any]:
-    """List the parts of an observation, in the order of `digit_ranges`."""
+    """List the parts of an observation, in the order of `part_ranges`."""
     if isinstance(observation, int | np.integer):
         return [observation]
     parts = getattr(space, "spaces", None)

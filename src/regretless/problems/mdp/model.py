@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from regretless.base import checks
 from regretless.base.checks import counted
 from regretless.base.errors import InputError
+from regretless.base.spaces import Space
 from regretless.problems.gym import gym_model
 from regretless.problems.mdp.layout import Layout
 from regretless.problems.mdp.matrices import from_matrices
@@ -180,6 +181,11 @@ class MDP:
     def coordinates(self) -> NDArray[np.int64]:
         """What the states stand for, with a row for each. Unless the problem says more, their numbers."""
         return (self.layout or Layout.numbered(self.states)).coordinates
+
+    @property
+    def space(self) -> Space:
+        """The ranges of the coordinates, over which features are laid."""
+        return Space.spanning(self.coordinates, self.layout.axes if self.layout else ())
 
     def state_of(self, coordinates: Any) -> int:
         """Return the first state that has these coordinates.

@@ -32,5 +32,5 @@ class ActorCritic(PolicyGradientRule):
         )
         memory.value[step.state] += self.value_step_size * error
         memory.weight = 1.0 if step.turn.step == 1 else self.fade(memory.weight)
-        self.reinforce(memory, step.state, step.action, memory.weight * error)
+        self.reinforce(memory, step.state, step.action, self.step_size * (memory.weight * error))
         return error

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base.fields import Fraction
-from regretless.base.memory import Initial, TableSpec, per_action, per_run
+from regretless.base.memory import Initial, TableSpec, per_action
 from regretless.base.settings import always_spelled
 from regretless.primitives import Memory, Number, Stream, Table, total
+from regretless.primitives.records import with_fields
+from regretless.rules.approximation.features import FeaturesSetting
 from regretless.rules.base import Rule
 from regretless.rules.schedules import Probability, StepSize
 from regretless.rules.selection import Ties, epsilon_greedy, highest, leads
@@ -26,14 +28,28 @@ copies of a cell then lie side by side."""
 
 @dataclass(frozen=True)
 class TabularRule(Rule):
-    """A rule that learns in states. Subclasses write `choose` and `learn`; schedules run by episode."""
+    """A rule that learns in states. Subclasses write `choose` and `learn`; schedules run by episode.
+
+    features: `Tiles`, `Bins`, `Fourier`, or a matrix of states by features. Each table of floats over states
+        is then backed by weights. By default there are none, or tiles if the states are continuous.
+    """
+
+    features: FeaturesSetting = field(default=None, kw_only=True)
 
     score_name: ClassVar[str] = "q"
     """What `trace` calls the scores."""
+    keeps_a_model: ClassVar[bool] = False
+    """Whether it keeps a model of each state, for which features cannot stand in."""
+    looks_ahead: ClassVar[bool] = False
+    """Whether it reads `step.next_action`. Any rule of a user's may."""
 
     def tables(self) -> dict[str, TableSpec]:
         """Declare the memory's tables: by default `q[state, action]`."""
         return {"q": per_action()}
+
+    def for_continuous_states(self, features: Any) -> TabularRule:
+        """Return the rule for states that never recur, or refuse settings that are given state by state."""
+        return with_fields(self, {"features": features})
 
     def starts_anywhere(self) -> bool:
         """Tell whether episodes must begin in a random state, in place of the problem's start."""
@@ -43,20 +59,27 @@ class TabularRule(Rule):
         """Refuse a policy among the settings that does not suit a problem."""
 
     @abstractmethod
-    def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
+    def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> int | np.integer[Any]:
         """Return an action on offer."""
 
     @abstractmethod
-    def learn(self, memory: Memory, step: Transition, rng: Stream) -> Number:
+    def learn(self, memory: Memory, step: Transition, rng: Stream) -> float | None:
         """Take in one step. Return its TD error, for `trace` to show, or nothing."""
 
-    def score(self, memory: Memory, state: Number, action: Number) -> Number:
-        """Return the number that the greedy policy maximises."""
-        return memory.q[state, action]
+    def make_late_updates(self, memory: Memory) -> None:
+        """Make any updates that were put off, since the run is over."""
 
-    def value(self, memory: Memory, turn: StateTurn) -> Number:
+    def current_q(self, memory: Memory, state: int) -> Table:
+        """Return a state's row of Q."""
+        return memory.q[state]
+
+    def score(self, memory: Memory, state: int, action: int) -> float:
+        """Return the number that the greedy policy maximises."""
+        return self.current_q(memory, state)[action]
+
+    def value(self, memory: Memory, turn: StateTurn) -> float:
         """Return the rule's estimate of a state's value."""
-        return highest(memory.q[turn.state], turn)
+        return highest(self.current_q(memory, turn.state), turn)
 
 
 @dataclass(frozen=True)
@@ -84,17 +107,19 @@ class ActionValueRule(TabularRule):
 
     def act(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
         """Draw an action from the ε-greedy policy."""
-        return epsilon_greedy(memory.q[turn.state], self.epsilon, turn, rng, self.ties == "random")
+        return epsilon_greedy(
+            self.current_q(memory, turn.state), self.epsilon, turn, rng, self.ties == "random"
+        )
 
     def expected(self, memory: Memory, turn: StateTurn, epsilon: Number = None) -> Number:
         """Return the mean of Q under the ε-greedy policy, by default with the rule's own ε."""
-        q = memory.q[turn.state]
+        q = self.current_q(memory, turn.state)
         greedy, mean = highest(q, turn), total(turn.on_offer(q, 0.0)) / turn.menu.count()
         return greedy + (self.epsilon if epsilon is None else epsilon) * (mean - greedy)
 
     def chance(self, memory: Memory, turn: StateTurn, action: Number, epsilon: Number) -> Number:
         """Return the probability of an action on offer under an ε-greedy policy."""
-        q = memory.q[turn.state]
+        q = self.current_q(memory, turn.state)
         top, leaders, is_greedy = highest(q, turn), 0, False
         for each in range(len(q)):
             counts = leads(q, each, top, turn) & ((self.ties == "random") | (leaders == 0))
@@ -106,18 +131,12 @@ class ActionValueRule(TabularRule):
 class OnPolicyRule(ActionValueRule):
     """A rule that settles on its next action while it learns, and then takes that very action."""
 
-    def tables(self) -> dict[str, TableSpec]:
-        return {**super().tables(), "next_action": per_run(dtype=int)}
+    looks_ahead: ClassVar[bool] = True
 
-    def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
-        return self.act(memory, turn, rng) if turn.step == 1 else memory.next_action
-
-    def look_ahead(self, memory: Memory, step: Transition, rng: Stream) -> Number:
+    def look_ahead(self, memory: Memory, step: Transition) -> Number:
         """Settle on the next action A', and return Q(S', A'), or 0 after termination."""
-        if step.terminated:
-            return 0.0
-        memory.next_action = self.act(memory, step.next_turn, rng)
-        return memory.q[step.next_state, memory.next_action]
+        q = np.array(self.current_q(memory, step.next_state))  # read once, for the choice too
+        return step.ahead(q[step.next_action])
 
 
 def move_toward(q: Table, state: Number, action: Number, target: Number, step_size: Number) -> Number:

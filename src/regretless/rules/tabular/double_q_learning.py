@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from regretless.base.memory import TableSpec, per_action
 from regretless.primitives import Memory, Number, Stream, Table, where
-from regretless.rules.selection import argmax, epsilon_greedy, highest
+from regretless.rules.selection import argmax
 from regretless.rules.tabular.base import ActionValueRule
-from regretless.rules.tabular.transition import StateTurn, Transition
+from regretless.rules.tabular.transition import Transition
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class DoubleQLearning(ActionValueRule):
     def tables(self) -> dict[str, TableSpec]:
         return {"q1": per_action(self.initial), "q2": per_action(self.initial)}
 
-    def act(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
-        return epsilon_greedy(mean_row(memory, turn.state), self.epsilon, turn, rng, self.ties == "random")
+    def current_q(self, memory: Memory, state: int) -> Table:
+        return 0.5 * (memory.q1[state] + memory.q2[state])
 
     def learn(self, memory: Memory, step: Transition, rng: Stream) -> Number:
         heads, state, action = rng.random() < 0.5, step.state, step.action
@@ -45,14 +45,3 @@ class DoubleQLearning(ActionValueRule):
         else:
             memory.q2[state, action] = q2 + self.step_size * error
         return error
-
-    def score(self, memory: Memory, state: Number, action: Number) -> Number:
-        return mean_row(memory, state)[action]
-
-    def value(self, memory: Memory, turn: StateTurn) -> Number:
-        return highest(mean_row(memory, turn.state), turn)
-
-
-def mean_row(memory: Memory, state: Number) -> Table:
-    """Return the mean of a state's two rows."""
-    return 0.5 * (memory.q1[state] + memory.q2[state])

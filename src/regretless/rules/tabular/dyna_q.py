@@ -38,6 +38,8 @@ class DynaQ(ActionValueRule):
     planning_steps: Annotated[int, Whole(0, 100_000)] = always_spelled(5)
     bonus: NonNegative = 0.0
 
+    keeps_a_model = True
+
     def tables(self) -> dict[str, TableSpec]:
         return {
             **super().tables(),

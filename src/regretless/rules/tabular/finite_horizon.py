@@ -23,6 +23,8 @@ class FiniteHorizonRule(TabularRule):
     Subclasses write `make_model` and `back_up`.
     """
 
+    keeps_a_model = True
+
     def needs(self) -> Needs:
         return Needs(horizon=True)
 
@@ -51,7 +53,7 @@ class FiniteHorizonRule(TabularRule):
 
     def plan(self, memory: Memory, last: Transition, rng: Stream) -> None:
         """Make a model, and find its action values with 1, 2, ... H steps left."""
-        states, actions = len(memory.value), last.menus.actions
+        states, actions = len(memory.value), last.turn.menus.actions
         for state in range(states):
             for action in range(actions):
                 self.make_model(memory, state, action, last.turn.episode, rng)

@@ -20,6 +20,7 @@ def averaged(
     mean: Number, count: Number, gain: Number, ratio: Number, sampling: Sampling
 ) -> tuple[Number, Number]:
     """Add a return with its ratio to an estimate. Return that and the new count, or sum of ratios."""
+    count = max(count, 0.0)  # features can make it negative
     if sampling == "ordinary":
         return mean + (ratio * gain - mean) / (count + 1), count + 1
     return (mean + ratio / (count + ratio) * (gain - mean) if ratio > 0 else mean), count + ratio

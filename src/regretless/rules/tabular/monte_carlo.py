@@ -1,11 +1,13 @@
 """On-policy Monte Carlo control."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from regretless.base.memory import TableSpec, per_action
 from regretless.primitives import Memory, Number, Stream
+from regretless.primitives.records import with_fields
 from regretless.rules.schedules import StepSize
-from regretless.rules.tabular.base import ActionValueRule, move_toward
+from regretless.rules.tabular.base import ActionValueRule, TabularRule, move_toward
 from regretless.rules.tabular.episode import Visits, episode_tables, remember, sum_returns
 from regretless.rules.tabular.transition import StateTurn, Transition
 
@@ -23,6 +25,7 @@ class MonteCarlo(ActionValueRule):
     The other settings are those of `ActionValueRule`.
 
     The return of an episode that was cut short is completed by the estimate of the state that it reached.
+    With features, N is backed by weights as Q is, so visits to like states count too.
 
     >>> import regretless as rl
     >>> rl.simulate(rl.three_by_three_maze(), rl.MonteCarlo(discount=0.9), episodes=100, rng=0).path()
@@ -36,12 +39,11 @@ class MonteCarlo(ActionValueRule):
     exploring_starts: bool = False
 
     def tables(self) -> dict[str, TableSpec]:
-        return {
-            **super().tables(),
-            **episode_tables(),
-            "count": per_action(),
-            "first_time": per_action(dtype=int),
-        }
+        first_times = {"first_time": per_action(dtype=int)} if self.visits == "first" else {}
+        return {**super().tables(), **episode_tables(), "count": per_action(), **first_times}
+
+    def for_continuous_states(self, features: Any) -> TabularRule:
+        return with_fields(super().for_continuous_states(features), {"visits": "every"})
 
     def starts_anywhere(self) -> bool:
         return self.exploring_starts
@@ -60,11 +62,14 @@ class MonteCarlo(ActionValueRule):
         """Update the pairs of a finished episode."""
         length = last.turn.step
         sum_returns(memory, length, self.discount, last.ahead(self.expected(memory, last.next_turn)))
-        for time in range(length - 1, -1, -1):
-            memory.first_time[memory.state[time], memory.action[time]] = time
+        if self.visits == "first":
+            for time in range(length - 1, -1, -1):
+                memory.first_time[memory.state[time], memory.action[time]] = time
         for time in range(length):
             state, action = memory.state[time], memory.action[time]
             if self.visits == "every" or memory.first_time[state, action] == time:
                 memory.count[state, action] += 1
-                step_size = 1 / memory.count[state, action] if self.step_size is None else self.step_size
+                step_size = (
+                    1 / max(memory.count[state, action], 1.0) if self.step_size is None else self.step_size
+                )
                 move_toward(memory.q, state, action, memory.gain[time], step_size)

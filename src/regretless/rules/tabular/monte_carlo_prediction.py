@@ -1,10 +1,13 @@
 """Monte Carlo prediction."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from regretless.base.memory import TableSpec, per_state
 from regretless.primitives import Memory, Number, Stream
+from regretless.primitives.records import with_fields
 from regretless.rules.schedules import StepSize
+from regretless.rules.tabular.base import TabularRule
 from regretless.rules.tabular.episode import Visits, episode_tables, remember, sum_returns
 from regretless.rules.tabular.prediction import PredictionRule
 from regretless.rules.tabular.transition import Transition
@@ -21,6 +24,7 @@ class MonteCarloPrediction(PredictionRule):
     The other settings are those of `PredictionRule`.
 
     The return of an episode that was cut short is completed by the estimate of the state that it reached.
+    With features, N is backed by weights as V is, so visits to like states count too.
 
     >>> import regretless as rl
     >>> result = rl.simulate(rl.random_walk(), rl.MonteCarloPrediction(discount=1), episodes=1000, rng=0)
@@ -34,12 +38,11 @@ class MonteCarloPrediction(PredictionRule):
     visits: Visits = "first"
 
     def tables(self) -> dict[str, TableSpec]:
-        return {
-            **super().tables(),
-            **episode_tables(),
-            "count": per_state(),
-            "first_time": per_state(dtype=int),
-        }
+        first_times = {"first_time": per_state(dtype=int)} if self.visits == "first" else {}
+        return {**super().tables(), **episode_tables(), "count": per_state(), **first_times}
+
+    def for_continuous_states(self, features: Any) -> TabularRule:
+        return with_fields(super().for_continuous_states(features), {"visits": "every"})
 
     def learn(self, memory: Memory, step: Transition, rng: Stream) -> None:
         remember(memory, step)
@@ -48,8 +51,9 @@ class MonteCarloPrediction(PredictionRule):
 
     def find_first_visits(self, memory: Memory, length: Number) -> None:
         """Note when each state of the episode first occurs."""
-        for time in range(length - 1, -1, -1):
-            memory.first_time[memory.state[time]] = time
+        if self.visits == "first":
+            for time in range(length - 1, -1, -1):
+                memory.first_time[memory.state[time]] = time
 
     def learn_episode(self, memory: Memory, last: Transition) -> None:
         """Update the states of a finished episode."""
@@ -60,5 +64,5 @@ class MonteCarloPrediction(PredictionRule):
             state = memory.state[time]
             if self.visits == "every" or memory.first_time[state] == time:
                 memory.count[state] += 1
-                step_size = 1 / memory.count[state] if self.step_size is None else self.step_size
+                step_size = 1 / max(memory.count[state], 1.0) if self.step_size is None else self.step_size
                 memory.value[state] += step_size * (memory.gain[time] - memory.value[state])

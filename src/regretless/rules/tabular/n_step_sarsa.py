@@ -40,10 +40,10 @@ class NStepSarsa(OnPolicyRule):
         add_recent(memory, step, self.n)
         due = step.turn.step >= self.n
         error = self.update(
-            memory, self.n - 1, self.look_ahead(memory, step, rng), where(due, self.step_size, 0.0)
+            memory, self.n - 1, self.look_ahead(memory, step), where(due, self.step_size, 0.0)
         )
         if step.ended:
-            self.update_last_steps(memory, step)
+            self.update_last_steps(memory, step, step.next_action)
         return where(due, error, nan)
 
     def update(self, memory: Memory, age: int, ahead: Number, step_size: Number) -> Number:
@@ -53,9 +53,7 @@ class NStepSarsa(OnPolicyRule):
             target = memory.reward[younger] + self.discount * target
         return move_toward(memory.q, memory.state[age], memory.action[age], target, step_size)
 
-    def update_last_steps(self, memory: Memory, step: Transition) -> None:
+    def update_last_steps(self, memory: Memory, step: Transition, next_action: int) -> None:
         """Update the pairs that the end of the episode leaves with fewer than n rewards."""
         for age in range(min(step.turn.step, self.n - 1) - 1, -1, -1):
-            self.update(
-                memory, age, step.ahead(memory.q[step.next_state, memory.next_action]), self.step_size
-            )
+            self.update(memory, age, step.ahead(memory.q[step.next_state, next_action]), self.step_size)

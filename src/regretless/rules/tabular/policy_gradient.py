@@ -40,9 +40,9 @@ class PolicyGradientRule(TabularRule):
         return draw_action(memory.chance, turn, rng)
 
     def reinforce(self, memory: Memory, state: Number, action: Number, amount: Number) -> None:
-        """Add α·amount·∇ln π(action | state) to θ. `memory.chance` must hold π(· | state)."""
+        """Add amount·∇ln π(action | state) to θ. `memory.chance` must hold π(· | state)."""
         taken = np.arange(len(memory.chance)) == action
-        memory.preference[state] += self.step_size * amount * (taken - memory.chance)
+        memory.preference[state] += amount * (taken - memory.chance)
 
     def fade(self, weight: Number) -> Number:
         """Turn γ^t into γ^(t+1). It drops to 0 before it gets so small that arithmetic slows down."""

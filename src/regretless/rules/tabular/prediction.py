@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
+from regretless.base.errors import InputError
 from regretless.base.fields import Field, Fraction
 from regretless.base.memory import Initial, TableSpec, as_tuples, per_state
 from regretless.base.settings import always_spelled
@@ -58,6 +59,15 @@ class PredictionRule(TabularRule):
 
     def tables(self) -> dict[str, TableSpec]:
         return {"value": per_state(self.initial)}
+
+    def for_continuous_states(self, features: Any) -> TabularRule:
+        for name, kind in self.kinds().items():
+            if isinstance(kind, PolicyField) and getattr(self, name) is not None:
+                raise InputError(
+                    f"{name} lists the states, and these are continuous; leave it out, and write choose() in "
+                    "a subclass, from turn.observation"
+                )
+        return super().for_continuous_states(features)
 
     def check_policies(self, legal: NDArray[np.bool_], looks_like: NDArray[np.int64] | None) -> None:
         if self.policy is not None:

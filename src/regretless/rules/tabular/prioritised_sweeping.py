@@ -43,6 +43,8 @@ class PrioritisedSweeping(ActionValueRule):
     planning_steps: Annotated[int, Whole(1, 100_000)] = always_spelled(5)
     threshold: NonNegative = 1e-9
 
+    keeps_a_model = True
+
     def tables(self) -> dict[str, TableSpec]:
         model = {"next_state": per_action(UNKNOWN, int), "reward": per_action()}
         # The pairs that lead to a state form a linked list. A pair's number is state * actions + action.
@@ -50,7 +52,7 @@ class PrioritisedSweeping(ActionValueRule):
         return {**super().tables(), **model, **leading, **queue_tables()}
 
     def learn(self, memory: Memory, step: Transition, rng: Stream) -> Number:
-        actions, outcome = step.menus.actions, where(step.terminated, TERMINAL, step.next_state)
+        actions, outcome = step.turn.menus.actions, where(step.terminated, TERMINAL, step.next_state)
         if memory.next_state[step.state, step.action] != outcome:
             relink(
                 memory,
@@ -74,7 +76,7 @@ class PrioritisedSweeping(ActionValueRule):
         for _ in range(self.planning_steps):
             if memory.waiting == 0:
                 break
-            state, action = divmod(pop(memory), step.menus.actions)
+            state, action = divmod(pop(memory), step.turn.menus.actions)
             move_toward(memory.q, state, action, self.target(memory, step, state, action), self.step_size)
             pair = memory.first_leading[state]
             while pair != ABSENT:
@@ -83,7 +85,7 @@ class PrioritisedSweeping(ActionValueRule):
 
     def consider(self, memory: Memory, step: Transition, pair: Number) -> None:
         """Queue a pair if its value is far enough from its target."""
-        state, action = divmod(pair, step.menus.actions)
+        state, action = divmod(pair, step.turn.menus.actions)
         priority = abs(self.target(memory, step, state, action) - memory.q[state, action])
         if priority > self.threshold:
             push(memory, pair, priority)

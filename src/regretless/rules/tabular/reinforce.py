@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from regretless.base.fields import Flag, OrNone
-from regretless.base.memory import TableSpec, per_action, per_state
+from regretless.base.memory import TableSpec, per_action, per_run, per_state
 from regretless.primitives import Memory, Number, Stream, sqrt, total
 from regretless.rules.schedules import StepSize
 from regretless.rules.tabular.episode import episode_tables, remember, sum_returns
@@ -13,6 +13,7 @@ from regretless.rules.tabular.transition import StateTurn, Transition
 from regretless.rules.weighted import softmax
 
 NORMALISED_STEP_SIZE = 0.2
+POOLED_STEP_SIZE = 1.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Reinforce(PolicyGradientRule):
         θ ← θ + 0.2·Σ (G - b)·∇ln π(A | S) / (σ·√n)
 
     σ² is the state's mean of (G - b)² in an episode, averaged over all episodes so far. A σ from recent
-    episodes alone would shrink rare, large returns, and so favour the wrong action.
+    episodes alone would shrink rare, large returns, and so favour the wrong action. With features, states
+    share their weights, so n and σ are those of the whole episode.
 
     V is learned either way: it also completes the return of an episode that was cut short.
 
@@ -48,7 +50,9 @@ class Reinforce(PolicyGradientRule):
 
     def tables(self) -> dict[str, TableSpec]:
         tables = {**super().tables(), **episode_tables()}
-        if self.step_size is None:
+        if self.step_size is None and self.features is not None:
+            tables |= {"episodes": per_run(), "mean_square": per_run()}
+        elif self.step_size is None:
             tables |= {"visits": per_state(), "advantages": per_action(), "squares": per_state()}
             tables |= {"episodes": per_state(), "mean_square": per_state()}
         return tables
@@ -57,10 +61,12 @@ class Reinforce(PolicyGradientRule):
         remember(memory, step)
         if step.ended:
             sum_returns(memory, step.turn.step, self.discount, step.ahead(memory.value[step.next_state]))
-            if self.step_size is None:
+            if self.step_size is not None:
+                self.learn_episode(memory, step)
+            elif self.features is None:
                 self.learn_normalised(memory, step)
             else:
-                self.learn_episode(memory, step)
+                self.learn_pooled(memory, step)
 
     def advantage(self, memory: Memory, time: int) -> Number:
         """Return a step's G - b, and move its state's value toward G."""
@@ -74,11 +80,29 @@ class Reinforce(PolicyGradientRule):
         """Make the book's update at each step of a finished episode."""
         weight = 1.0
         for time in range(last.turn.step):
-            state, amount = memory.state[time], weight * self.advantage(memory, time)
-            if amount != 0:
-                softmax(memory.preference[state], 1.0, last.turn_in(state), memory.chance)
-                self.reinforce(memory, state, memory.action[time], amount)
+            amount = weight * self.advantage(memory, time)
+            self.reinforce_step(memory, last, time, self.step_size * amount)
             weight = self.fade(weight)
+
+    def reinforce_step(self, memory: Memory, last: Transition, time: int, amount: Number) -> None:
+        """Add amount·∇ln π(A | S) to θ for one step of the episode."""
+        if amount != 0:
+            state = memory.state[time]
+            softmax(memory.preference[state], 1.0, last.turn_in(state), memory.chance)
+            self.reinforce(memory, state, memory.action[time], amount)
+
+    def learn_pooled(self, memory: Memory, last: Transition) -> None:
+        """Make the normalised update as if all steps of a finished episode were visits to one state."""
+        length, squares = last.turn.step, 0.0
+        for time in range(length):
+            memory.gain[time] = advantage = self.advantage(memory, time)
+            squares += advantage * advantage
+        memory.episodes += 1
+        memory.mean_square += (squares / length - memory.mean_square) / memory.episodes
+        if memory.mean_square > 0:
+            step_size = POOLED_STEP_SIZE / sqrt(memory.mean_square * length)
+            for time in range(length):
+                self.reinforce_step(memory, last, time, step_size * memory.gain[time])
 
     def learn_normalised(self, memory: Memory, last: Transition) -> None:
         """Sum a finished episode's advantages by state and action, and then update each state once."""

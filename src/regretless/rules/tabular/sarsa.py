@@ -23,5 +23,5 @@ class Sarsa(OnPolicyRule):
     """
 
     def learn(self, memory: Memory, step: Transition, rng: Stream) -> Number:
-        target = step.reward + self.discount * self.look_ahead(memory, step, rng)
+        target = step.reward + self.discount * self.look_ahead(memory, step)
         return move_toward(memory.q, step.state, step.action, target, self.step_size)

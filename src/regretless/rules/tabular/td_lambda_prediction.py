@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from regretless.base.fields import Fraction
-from regretless.base.memory import TableSpec, per_run, per_state
+from regretless.base.memory import TableSpec, per_state
 from regretless.base.settings import always_spelled
 from regretless.primitives import Memory, Number, Stream
 from regretless.rules.tabular.prediction import PredictionRule
-from regretless.rules.tabular.sarsa_lambda import FADED
-from regretless.rules.tabular.transition import Transition
+from regretless.rules.tabular.traces import mark, settle, spread, trace_tables, up_to_date
+from regretless.rules.tabular.transition import StateTurn, Transition
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class TDLambdaPrediction(PredictionRule):
     traces: "accumulating", as above, which can diverge unless α is small; "replacing" sets z(S) to 1.
     The other settings are those of `PredictionRule`.
 
-    A trace below 1e-9 is dropped, so that a step costs no more on a large problem than on a small one.
+    With features, traces are as in `SarsaLambda`.
 
     >>> import regretless as rl
     >>> rule = rl.TDLambdaPrediction(0.01, discount=1, trace_decay=0.8)
@@ -36,29 +36,17 @@ class TDLambdaPrediction(PredictionRule):
     traces: Literal["accumulating", "replacing"] = "accumulating"
 
     def tables(self) -> dict[str, TableSpec]:
-        eligible = {"state": per_state(None, int), "eligible": per_run(dtype=int)}
-        return {**super().tables(), "trace": per_state(), **eligible}
+        return {**super().tables(), **trace_tables(per_state)}
 
     def learn(self, memory: Memory, step: Transition, rng: Stream) -> Number:
-        target = step.reward + self.discount * step.ahead(memory.value[step.next_state])
-        error = target - memory.value[step.state]
-        self.spread(memory, step, self.step_size * error)
+        target = step.reward + self.discount * step.ahead(self.value(memory, step.next_turn))
+        error = target - self.value(memory, step.turn)
+        mark(memory.value, memory, step, self.traces)
+        spread(memory.value, memory, step, self.step_size * error, self.discount * self.trace_decay)
         return error
 
-    def spread(self, memory: Memory, step: Transition, change: Number) -> None:
-        """Mark this step's state, change every eligible state by its trace, and let the traces fade."""
-        count, trace = memory.eligible, memory.trace[step.state]
-        if trace == 0:
-            memory.state[count] = step.state
-            count += 1
-        memory.trace[step.state] = 1.0 if self.traces == "replacing" else trace + 1
-        fading = 0.0 if step.ended else self.discount * self.trace_decay
-        for slot in range(count - 1, -1, -1):
-            state = memory.state[slot]
-            trace = memory.trace[state]
-            memory.value[state] += change * trace
-            memory.trace[state] = fading * trace
-            if fading * trace < FADED:
-                count -= 1
-                memory.trace[state], memory.state[slot] = 0.0, memory.state[count]
-        memory.eligible = count
+    def value(self, memory: Memory, turn: StateTurn) -> Number:
+        return up_to_date(memory.value, memory, turn.state)
+
+    def make_late_updates(self, memory: Memory) -> None:
+        settle(memory.value, memory)

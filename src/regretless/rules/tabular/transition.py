@@ -2,18 +2,46 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-from regretless.primitives import Number, Table, where
+from regretless.primitives import Table, where
+from regretless.rules.approximation.bases import Basis, OneHot
 from regretless.rules.turn import AllActions, MaskedActions, Turn
+
+
+class Menus(Protocol):
+    """What the engine knows of each state."""
+
+    @property
+    def actions(self) -> int:
+        """How many actions there are."""
+
+    def of(self, state: int) -> AllActions | MaskedActions:
+        """Return a state's menu."""
+
+    def observation(self, state: int) -> Any:
+        """Return a state as its problem writes it."""
 
 
 @dataclass(frozen=True)
 class StateTurn(Turn):
     """A decision in a state. `step` counts from 1 in each episode, and `horizon` is the step limit."""
 
-    state: Number
-    episode: Number
+    state: int
+    """The index of the state in a rule's tables. For a continuous state, the number means nothing else."""
+    episode: int
+    menus: Menus = field(repr=False)
+
+    @classmethod
+    def of(cls, menus: Menus, state: int, step: int, limit: int, episode: int) -> StateTurn:
+        """Describe a decision."""
+        return cls(int(step), limit, menus.of(state), int(state), int(episode), menus)
+
+    @property
+    def observation(self) -> Any:
+        """The state as an `Environment` writes it: a number or a tuple."""
+        return self.menus.observation(self.state)
 
 
 @dataclass(frozen=True)
@@ -23,9 +51,13 @@ class OpenMenus:
     actions: int
     legal: None = None
 
-    def of(self, state: Number) -> AllActions:
+    def of(self, state: int) -> AllActions:
         """Return a state's menu."""
         return AllActions(self.actions)
+
+    def observation(self, state: int) -> int:
+        """Return a state's number."""
+        return state
 
 
 @dataclass(frozen=True)
@@ -39,9 +71,13 @@ class MaskedMenus:
         """How many actions there are."""
         return int(self.legal.shape[1])
 
-    def of(self, state: Number) -> MaskedActions:
+    def of(self, state: int) -> MaskedActions:
         """Return a state's menu."""
         return MaskedActions(self.legal[state])
+
+    def observation(self, state: int) -> int:
+        """Return a state's number."""
+        return state
 
 
 @dataclass(frozen=True)
@@ -49,27 +85,40 @@ class Transition:
     """One step of an episode."""
 
     turn: StateTurn
-    state: Number
-    action: Number
-    reward: Number
-    next_state: Number
-    terminated: Number
+    action: int
+    reward: float
+    next_state: int
+    terminated: bool
     """The problem itself ended the episode, so nothing more can be earned."""
-    ended: Number
+    ended: bool
     """The episode terminated, or was cut short by a time limit."""
-    menus: OpenMenus | MaskedMenus
+    basis: OneHot | Basis = field(repr=False)
+    """The features of states, for traces that are kept by weight."""
+    chooser: Any = field(repr=False)
+
+    @property
+    def state(self) -> int:
+        """The state in which the action was taken."""
+        return self.turn.state
+
+    @property
+    def next_action(self) -> int:
+        """The action that comes next. Asking for it makes the rule `choose` now, and take that very action.
+
+        After termination it is 0, and nothing is drawn.
+        """
+        return 0 if self.terminated else self.chooser.settle_on(self.next_turn)
 
     @property
     def next_turn(self) -> StateTurn:
         """The decision that comes next, or that would if the episode went on."""
         return self.turn_in(self.next_state)
 
-    def turn_in(self, state: Number) -> StateTurn:
+    def turn_in(self, state: int) -> StateTurn:
         """Return the decision that a state would offer next."""
-        return StateTurn(
-            self.turn.step + 1, self.turn.horizon, self.menus.of(state), state, self.turn.episode
-        )
+        turn = self.turn
+        return StateTurn.of(turn.menus, state, turn.step + 1, turn.horizon, turn.episode)
 
-    def ahead(self, value: Number) -> Number:
+    def ahead(self, value: float) -> float:
         """Return the next state's value, or 0 after termination. A time limit does not terminate."""
         return where(self.terminated, 0.0, value)

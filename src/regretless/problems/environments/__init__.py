@@ -1,0 +1,1 @@
+"""Problems whose dynamics are written as plain Python, one a file."""

@@ -1,0 +1,1 @@
+"""Linear function approximation: tables over states that are backed by weights."""
