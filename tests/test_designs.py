@@ -3,34 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from exports import ramp, returning, segments, visits
 
 import regretless as rl
 
 HALVES = {"A": 0.5, "B": 0.5}
-
-
-def visits(share, rate, seed=0, **columns):
-    """Each visit gets B with this share. `rate` is the chance of a reward, or a function of getting B."""
-    rng = np.random.default_rng(seed)
-    is_b = rng.random(len(share)) < share
-    reward = rng.random(len(share)) < (rate(is_b) if callable(rate) else rate)
-    chance = np.where(is_b, share, 1 - share)
-    return pd.DataFrame(
-        {"arm": np.where(is_b, "B", "A"), "reward": reward * 1, "probability": chance, **columns}
-    )
-
-
-def ramp(seed=0, rows=20_000):
-    """Equal arms over 20 days, at a rate that rises from 3% to 20%, while B goes from 10% to half."""
-    day = np.arange(rows) * 20 // rows
-    dates = pd.Timestamp("2027-01-01") + pd.to_timedelta(day, "D")
-    return visits(np.where(day < 10, 0.1, 0.5), np.linspace(0.03, 0.2, rows), seed, day=dates)
-
-
-def segments(seed=0, rows=30_000):
-    """B is better by 0.03 for everyone, but goes mostly to those who seldom pay. A's mean is 0.3."""
-    keen = np.random.default_rng(seed + 99).random(rows) < 0.5
-    return visits(np.where(keen, 0.1, 0.8), lambda is_b: 0.1 + 0.4 * keen + 0.03 * is_b, seed, keen=keen)
 
 
 def withheld(log, *arguments):
@@ -177,14 +154,6 @@ def test_totals_of_revenue_are_not_taken_for_counts():
     assert (log.winner(reward_range=(0, 500)), log.winner(reward_range=(0, 5))) == (None, "B")
 
 
-def returning(seed, lift=0.0):
-    """400 users with their own rates, who each come 20 times and keep their arm."""
-    rng = np.random.default_rng(seed)
-    user, is_b = rng.permutation(np.repeat(np.arange(400), 20)), rng.random(400) < 0.5
-    reward = rng.random(8000) < (rng.beta(1, 3, 400) + lift * is_b)[user]
-    return pd.DataFrame({"arm": np.where(is_b, "B", "A")[user], "reward": reward, "uid": user})
-
-
 def test_a_user_counts_once():
     frame = returning(0, lift=0.15)
     assert withheld(rl.read_log(frame), "user='uid'")
@@ -241,3 +210,22 @@ def test_a_margin_ends_an_experiment_once_the_leader_cannot_lose_more(better):
 
 def test_a_margin_needs_more_than_a_few_rewards():
     assert rl.Log(("a", "b"), [0, 1] * 4, [5.0, 5.1] * 4).winner(margin=1) is None
+
+
+def test_daily_revenue_is_not_mistaken_for_visits_or_for_counts():
+    rng = np.random.default_rng(0)
+    visitors = rng.poisson([9000, 1000] * 30)
+    frame = pd.DataFrame(
+        {"arm": ["A", "B"] * 30, "visitors": visitors, "reward": rng.binomial(visitors, 0.02)}
+    )
+    assert withheld(rl.read_log(frame.assign(reward=frame.reward * 99.9)), "trials='visitors'")
+    assert withheld(rl.read_log(frame.assign(reward=frame.reward * 25), trials="visitors"), "reward_range")
+    seasonal = frame.assign(reward=rng.binomial(visitors, np.repeat(rng.uniform(0.02, 0.2, 30), 2)))
+    for rows in (seasonal, seasonal.sort_values("arm", kind="stable")):
+        assert rl.read_log(rows, trials="visitors").verdict().startswith("Too early")
+
+
+def test_a_price_is_not_taken_for_trials():
+    frame = visits(np.full(4000, 0.5), 0.3)
+    price = np.where(frame.arm == "A", 20, 30)
+    assert rl.read_log(frame.assign(price=price, reward=frame.reward * price)).winner() == "B"

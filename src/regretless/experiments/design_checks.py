@@ -19,6 +19,8 @@ ROUNDING = 0.002
 """How far two arms' counts may be off because probabilities were written as 0.333."""
 BLOCKS = (2, 8, 32, 128, 512)
 """Into how many parts a log is cut, to find both slow and quick changes of the split."""
+MOST_DISPERSION, FITTING_ROUNDS = 4, 10
+"""How many times the variance of counts is too much. Real counts vary somewhat more than theory says."""
 MOST_CELLS = 10**7
 FEWEST_SORTED = 20
 """Rewards in order are no accident if this many differ from the median."""
@@ -101,6 +103,27 @@ def imbalance(rows: Rows, mine: NDArray[np.intp], its: NDArray[np.intp]) -> tupl
     # The rows that seem to be missing would have added to the variance.
     largest = abs(terms.min() if up > down else terms.max())
     return gap / np.sqrt(terms**2 @ counts + largest * gap + 1), up / (down or 1)
+
+
+def spread_faults(log: LogData, days: NDArray[Any] | None) -> Iterator[str]:
+    """Check that totals vary as counts of successes do, given a factor for each arm and each day.
+
+    Without dates, the arms' first rows are taken for one day, their second rows for the next, and so on.
+    """
+    assert log.trials is not None
+    if days is None:
+        days = np.empty(len(log), np.intp)
+        for own in log.by_arm(np.arange(len(log))):
+            days[own] = np.arange(len(own))
+    day, due = np.unique(days, return_inverse=True)[1], log.trials.astype(float)
+    for group in (day, log.arm) * FITTING_ROUNDS:
+        due *= (np.bincount(group, log.reward) / np.maximum(np.bincount(group, due), 1e-30))[group]
+    pearson, freedom = ((log.reward - due) ** 2 / (due + 1)).sum(), len(log) - day.max() - len(log.arms)
+    if freedom > 0 and pearson > max(MOST_DISPERSION * freedom, special.chdtri(freedom, FALSE_ALARMS)):
+        yield (
+            "the totals vary far more than counts of successes would; give the verdict the least and most "
+            "that one trial can pay, as in reward_range=(0, 1)"
+        )
 
 
 def order_faults(log: LogData, order: Any) -> Iterator[str]:

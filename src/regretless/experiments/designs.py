@@ -42,13 +42,18 @@ def log_evidence(log: LogData, question: Question, looks: int = 1) -> Evidence:
     if log.boolean or SUCCESSES in notes:
         tallies[-1] = replace(tallies[-1], is_binary=True, lowest=0.0, highest=1.0)
     faults = (*design_checks.faults(log, order), *unread_checks.faults(log))
+    # These depend on the order of the rows, which must change no number.
+    doubts = tuple(design_checks.order_faults(log, order))
+    if SUCCESSES in notes:
+        days = unread_checks.first_dates(log) if log.time is None else log.time
+        doubts += tuple(design_checks.spread_faults(log, days))
     return Evidence(
         log.arms,
         tallies,
         method(timed=rows.timed, by_probabilities=rows.probability is not None),
         None if log.time is None else log.time[order][np.append(0, ends - 1)],
-        (*faults, *design_checks.order_faults(log, order)),
-        not faults,  # the order of the rows changes no number
+        faults or doubts,
+        not faults,
         notes,
     )
 

@@ -34,6 +34,8 @@ A few values that lean to one arm are more likely an effect of the arm, such as 
 """
 LEAST_CROSSING_DUE = 10
 DIFFERENT_TRIALS = 0.01
+"""The level of the F test that the arms differ in a column of counts."""
+FEWEST_TRIALS, LEAST_CORRELATION = 20, 0.5
 
 
 def faults(log: LogData) -> Iterator[str]:
@@ -71,6 +73,11 @@ def holds_dates(name: str, values: NDArray[Any]) -> bool:
     return any(low <= values.min() and values.max() <= high for low, high in NUMERIC_DATES)
 
 
+def first_dates(log: LogData) -> NDArray[Any] | None:
+    """Return an unread column of dates, if there is one."""
+    return next((column for name, column in log.unread.items() if holds_dates(name, column)), None)
+
+
 def lacks_times(log: LogData, dates: NDArray[Any]) -> bool:
     """Tell whether the method would be misled by a split that changes along these dates."""
     if log.time is not None:
@@ -85,10 +92,10 @@ def lacks_times(log: LogData, dates: NDArray[Any]) -> bool:
 
 
 def counts_trials(log: LogData, column: NDArray[Any]) -> bool:
-    """Tell whether a column of counts bounds rewards that could be totals, and differs between the arms."""
-    if column.dtype.kind != "f" or log.reward.min() < 0 or log.reward.max() <= 1:
+    """Tell whether a column of counts differs between the arms, and the rewards could be its totals."""
+    if column.dtype.kind != "f" or (column % 1).any() or is_identifier(column):
         return False
-    if (column < log.reward).any() or (column % 1).any() or is_identifier(column):
+    if not could_be_totals(log.reward, column):
         return False
     groups = [each.astype(float) for each in log.by_arm(column) if len(each)]
     between = sum(len(each) * (each.mean() - column.mean(dtype=float)) ** 2 for each in groups)
@@ -99,6 +106,15 @@ def counts_trials(log: LogData, column: NDArray[Any]) -> bool:
     if not within:
         return bool(between)
     return bool(special.fdtrc(*freedom, between / within * freedom[1] / freedom[0]) < DIFFERENT_TRIALS)
+
+
+def could_be_totals(reward: NDArray[Any], counts: NDArray[Any]) -> bool:
+    """Tell whether counts bound the rewards, as for orders, or are large and go with them, as for revenue."""
+    if reward.min() < 0 or reward.max() <= 1 or np.ptp(reward) == 0 or np.ptp(counts) == 0:
+        return False
+    if (counts >= reward).all():
+        return not ((reward == 0) | (reward == counts)).all()  # that would be a price
+    return bool(counts.min() >= FEWEST_TRIALS and np.corrcoef(reward, counts)[0, 1] > LEAST_CORRELATION)
 
 
 def is_identifier(column: NDArray[Any]) -> bool:
