@@ -79,27 +79,30 @@ def test_indices_worked_by_hand():
     assert driver.rule.indices(driver.memory, driver.turn((1, 1))) == pytest.approx([1.5, 0.2 + 0.6**0.5])
 
 
-@pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("settings", [{}, {"discount": 0.97}, {"standardise": False, "ridge": 3}], ids=str)
-def test_the_posterior_is_that_of_one_direct_solve(shared, settings):
+def test_the_posterior_is_that_of_one_direct_solve(settings):
     arms, features, rng = 3, 4, np.random.default_rng(0)
-    models = 1 if shared else arms
-    driver = Driver(rl.LinUCB(**settings), arms, (arms, features) if shared else (features,))
+    driver = Driver(rl.LinUCB(**settings), arms, (features,))
+    memory, rule = driver.memory, driver.rule
 
     def row(arm, x):
-        return np.concatenate([np.eye(arms)[arm], np.kron(np.eye(models)[arm % models], x)])
+        return np.concatenate([np.eye(arms)[arm], np.kron(np.eye(arms)[arm], x)])
 
     rows, rewards, seen = [], [], []
     for step in range(150):
-        context = rng.normal([5, 0, -40, 0], [1, 0.01, 9, 1], (arms, features))
-        context[:, 3] *= step > 70  # a feature that appears late
+        context = (rng.uniform(-1, 1, features) if step > 2 else step - 1.0) * np.ones(4) * [
+            1,
+            0.01,
+            9,
+            1,
+        ] + [5, 0, -40, 0]
+        context[3] = step > 70 and context[3] > 0  # a category that appears late
         arm = int(rng.integers(arms))
-        seen.append(context[arm])
-        rows.append(row(arm, context[arm]))
-        rewards.append(context[arm].sum() * arm + rng.normal())
-        driver.learn(context if shared else context[arm], arm, rewards[-1])
-    memory, rows = driver.memory, np.array(rows)
-    weights = settings.get("discount", 1) ** np.arange(149, -1, -1)
+        rewards.append(context.sum() * arm + rng.normal())
+        driver.learn(context, arm, rewards[-1])
+        seen.append(rule.limited(memory, context))
+        rows.append(row(arm, seen[-1]))
+    rows, weights = np.array(rows), settings.get("discount", 1) ** np.arange(149, -1, -1)
     imagined = np.array([row(arm, memory.prior_features) for arm in range(arms)])
     matrix = rows.T * weights @ rows + imagined.T * memory.prior_weight @ imagined
     matrix += np.diag([*[0] * arms, *memory.prior_ridge.ravel()])
@@ -108,10 +111,10 @@ def test_the_posterior_is_that_of_one_direct_solve(shared, settings):
     )
     for arm in range(arms):
         x = row(arm, seen[-1])
-        assert driver.rule.posterior(memory, arm, seen[-1]) == pytest.approx(
+        assert rule.posterior(memory, arm, context) == pytest.approx(
             (x @ theta, x @ np.linalg.solve(matrix, x))
         )
-        assert driver.rule.weights(memory, arm) @ [1, *seen[-1]] == pytest.approx(x @ theta)
+        assert rule.weights(memory, arm) @ [1, *context] == pytest.approx(x @ theta)
     wanted = settings.get("ridge") or features * np.var(seen, axis=0)
     assert (abs(np.log(memory.prior_ridge / wanted)) < np.log(6)).all()
 

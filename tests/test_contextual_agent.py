@@ -151,7 +151,7 @@ def test_weights_are_in_the_users_units_whenever_a_feature_came():
 
 def test_a_features_units_and_origin_change_no_choice():
     plain = play(rl.Agent(RULE, ARMS, rng=0), visitors(200))
-    assert play(rl.Agent(RULE, ARMS, rng=0), visitors(200, scale=86_400, origin=1.7e9))[:15] == plain[:15]
+    assert play(rl.Agent(RULE, ARMS, rng=0), visitors(200, scale=86_400, origin=1.7e9)) == plain
     assert 40 < plain.count("a") < 160
 
 
@@ -411,7 +411,7 @@ def test_a_busy_worker_does_not_reuse_probabilities_from_another_context(tmp_pat
 
 def test_predictions_beside_a_timestamp_match_a_direct_solve():
     rng, count = np.random.default_rng(0), 200_000
-    contexts = np.column_stack([1.8e9 + np.arange(count) * 0.01, rng.normal(size=count) * 1e-4])
+    contexts = np.column_stack([1.8e9 + np.arange(count) * 0.01, rng.uniform(size=count) * 1e-4])
     design = np.column_stack([np.ones(count), (contexts - contexts.mean(0)) / contexts.std(0)])
     rewards = design @ [3, 1, -2] + rng.normal(size=count)
     agent = rl.Agent(RULE, 1)

@@ -102,7 +102,7 @@ class Contexts:
     features = property(lambda self: self.schema)
 
     def _commonest_categories(self, room: int) -> list[Feature]:
-        """Keep as many categories as there is room for: each key's commonest few first, then the commonest."""
+        """Keep the categories that there is room for: first each key's commonest few, then the commonest."""
         counts: dict[str, dict[str, int]] = {}
         for key, (names, codes) in [*self.categories.items(), *self.tags.items()]:
             of_key = counts.setdefault(key, {})

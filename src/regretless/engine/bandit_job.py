@@ -22,6 +22,7 @@ from regretless.primitives.tables import read_only, zeros
 from regretless.problems.bandit.base import Bandit
 from regretless.rules.bandit.ab_test import ABTest
 from regretless.rules.base import BanditRule
+from regretless.rules.contextual.base import ContextualRule
 
 REWARD = Quantity(
     "reward",
@@ -114,11 +115,21 @@ class BanditJob(Job):
         """The lengths of the axes of the rule's tables."""
         return table_sizes(self.rule, self.problem.size, self.problem.context_shape)
 
+    @property
+    def fitted_rule(self) -> BanditRule:
+        """The rule, told which features are the user's if the problem is a catalogue."""
+        users = getattr(self.problem, "user_features", None)
+        return (
+            self.rule.for_catalogue(users)
+            if users is not None and isinstance(self.rule, ContextualRule)
+            else self.rule
+        )
+
     def loop(self, width: int) -> BanditLoop:
         problem, arms = self.problem, self.problem.size
         shape, features = problem.context_shape, self.sizes.get("features")
         learner = Learner.allocate(
-            self.rule, arms, width, late=self.late, steps=self.length, context_shape=shape
+            self.fitted_rule, arms, width, late=self.late, steps=self.length, context_shape=shape
         )
         world = Storage.allocate(problem.tables(), width, legal=None, **problem.table_sizes)
         return BanditLoop(
@@ -157,7 +168,7 @@ class BanditJob(Job):
 
     def count_cells(self) -> int:
         problem, arms = self.problem, self.problem.size
-        tables = cells_of(all_tables(self.rule, late=self.late), **self.sizes) + cells_of(
+        tables = cells_of(all_tables(self.fitted_rule, late=self.late), **self.sizes) + cells_of(
             problem.tables(), **problem.table_sizes
         )
         if self.stop_at_confidence is not None:

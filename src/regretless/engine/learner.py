@@ -83,6 +83,8 @@ class Learner:
         context_shape: tuple[int, ...] = (),
     ) -> Learner:
         """Make the tables of `width` runs."""
+        if isinstance(rule, ContextualRule) and len(context_shape) == 2:
+            rule = rule.for_rows()
         storage = Storage.allocate(
             all_tables(rule, late=late, steps=steps),
             width,

@@ -36,6 +36,10 @@ class ContextualRule(BanditRule):
         """Return an arm's intercept and then a slope for each feature, or None if the rule has none."""
         return None
 
+    def for_rows(self) -> Self:
+        """Return the rule for contexts that have a row for each arm."""
+        return self
+
     def for_catalogue(self, user_features: int) -> Self:
         """Return the rule for rows that begin with this many features of the user, and end with the arm's."""
         return self
@@ -48,8 +52,3 @@ class ContextualRule(BanditRule):
     def fills(self, memory: Memory) -> Table | None:
         """Return what the rule takes each feature to be when it is `MISSING`."""
         return None
-
-
-def model_of(table: Table, arm: Number) -> Number:
-    """Return an arm's row in a table that `per_model` declared."""
-    return min(arm, len(table) - 1)

@@ -34,13 +34,14 @@ class LinUCB(LinearRule):
 
     def indices(self, memory: Memory, turn: Turn) -> Table:
         """Return each arm's upper bound."""
-        width = sqrt(log(self.age(turn.step) + 1)) * self.deviation(memory)
-        for arm in range(len(memory.score)):
-            mean, variance = self.posterior(memory, arm, turn.features(arm))
-            if self.alpha is None:
-                memory.score[arm] = mean + width * self.uncertainty(memory, arm, variance)
-            else:
-                memory.score[arm] = mean + self.alpha * sqrt(variance)
+        if turn.repeated:
+            return memory.score
+        self.model.assess(memory, turn)
+        if self.alpha is None:
+            width = sqrt(log(self.age(turn.step) + 1)) * self.deviation(memory)
+            memory.score = memory.mean + width * sqrt(self.uncertainty(memory)) + self.allowance(memory, turn)
+        else:
+            memory.score = memory.mean + self.alpha * sqrt(memory.variance + memory.intercept_variance)
         return memory.score
 
     def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Number:

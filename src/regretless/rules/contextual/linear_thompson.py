@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from regretless.base.fields import NonNegative
-from regretless.primitives import Memory, Number, Stream, sqrt, total
+from regretless.primitives import Memory, Number, Stream, sqrt
 from regretless.rules.contextual.linear import LinearRule
-from regretless.rules.contextual.regression import decorrelated
 from regretless.rules.selection import argmax
 from regretless.rules.turn import Turn
 
@@ -35,21 +32,18 @@ class LinearThompson(LinearRule):
     scale: NonNegative | None = None
 
     def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Number:
+        self.assess(memory, turn)
         scale = self.deviation(memory) if self.scale is None else self.scale
-        if np.ndim(turn.context) < 2:
-            # Each arm has its own weights, so it is enough to draw θ̃·x, a single normal.
+        means = memory.mean + 2 / 3 * self.allowance(memory, turn) if self.scale is None else memory.mean
+        if self.shared:
+            memory.score = means
+            self.model.draw(memory, turn, rng, scale / 2 if self.scale is None else scale, scale)
+        else:  # each arm has its own weights, so it is enough to draw θ̃·x, a single normal
+            variances = (
+                self.uncertainty(memory)
+                if self.scale is None
+                else memory.variance + memory.intercept_variance
+            )
             rng.normals(memory.score)
-            for arm in range(len(memory.score)):
-                mean, variance = self.posterior(memory, arm, turn.features(arm))
-                error = self.uncertainty(memory, arm, variance) if self.scale is None else sqrt(variance)
-                memory.score[arm] = mean + scale * error * memory.score[arm]
-        else:
-            of_slopes = scale / 2 if self.scale is None and self.intercept else scale
-            rotated = rng.normal(memory.rotated[0], of_slopes * sqrt(memory.inverse[0]))  # U θ̃
-            for arm in range(len(memory.score)):
-                memory.score[arm] = total(
-                    rotated * decorrelated(memory, 0, turn.context[arm] - memory.centre[arm])
-                )
-            if self.intercept:
-                memory.score += rng.normal(memory.level, scale * sqrt(memory.inverse_count))
+            memory.score = means + scale * sqrt(variances) * memory.score
         return argmax(memory.score, turn, rng)

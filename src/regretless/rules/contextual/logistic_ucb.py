@@ -5,7 +5,6 @@ from math import pi
 
 from regretless.primitives import Memory, Number, Table, exp, log, sqrt
 from regretless.rules.base import Needs
-from regretless.rules.contextual import regression
 from regretless.rules.contextual.lin_ucb import LinUCB
 
 SUREST = 20.0
@@ -40,14 +39,15 @@ class LogisticUCB(LinUCB):
     def needs(self) -> Needs:
         return Needs(reward_range=(0, 1))
 
-    def learn(self, memory: Memory, arm: Number, reward: Number, features: Table) -> None:  # type: ignore[override]
-        self.note(memory, reward, features)
-        m, v = self.posterior(memory, arm, features)
+    def observation(
+        self, memory: Memory, arm: Number, reward: Number, x: Table, attention: Number
+    ) -> tuple[Number, Number]:
+        m, of_slopes, of_intercept = self.model.posterior(memory, arm, x)
+        v = of_slopes + of_intercept
         kappa, p = moderated(m, v)
-        h = kappa * kappa * p * (1 - p)
-        regression.include(
-            memory, arm, features, m + kappa * (reward - p) / h, h / (1 - v * h), self.intercept
-        )
+        slope = kappa * attention * p * (1 - p)
+        h = slope * kappa * (1 - p) / (1 - attention * p)
+        return m + (reward - attention * p) / slope, h / (1 - v * h)
 
     def predict(self, memory: Memory, arm: Number, features: Table) -> Number:
         return moderated(*self.posterior(memory, arm, features))[1]

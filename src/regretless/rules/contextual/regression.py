@@ -1,8 +1,8 @@
-"""Least squares, one observation at a time, with an intercept for each arm.
+"""Least squares, one observation at a time.
 
-    r ≈ level(a) + θ·z,    z = x - centre(a)
+    r ≈ level + θ·z,    z = x - centre
 
-`count`, `centre` and `level` are the total weight and the weighted means of an arm's observations, so the
+`count`, `centre` and `level` are the total weight and the weighted means of a model's observations, so the
 intercept needs no place in a matrix. A = Σ z z' is kept as U' D U, with D diagonal and U upper triangular
 with ones on its diagonal. Unlike an updated A⁻¹, this form cannot give a negative variance, and it stays
 accurate beside a feature as large as a timestamp. A prior is included like any other observation.
@@ -12,22 +12,19 @@ Gentleman (1973), Least Squares Computations by Givens Transformations Without S
 
 from __future__ import annotations
 
-import numpy as np
-
-from regretless.base.memory import TableSpec, per_arm, per_model
+from regretless.base.memory import TableSpec, per_model
 from regretless.primitives import Memory, Number, Table, total, where
-from regretless.rules.contextual.base import model_of
 
 MOST_IN_REGISTERS = 24
 
 
 def regression_tables(ridge: float) -> dict[str, TableSpec]:
-    """Declare a regression that starts from A = ridge·I."""
+    """Declare regressions that start from A = ridge·I."""
     return {
-        "count": per_arm(ridge),
-        "inverse_count": per_arm(1 / ridge if ridge else 0.0),
-        "centre": per_arm(shape="features"),
-        "level": per_arm(),
+        "count": per_model(ridge),
+        "inverse_count": per_model(1 / ridge if ridge else 0.0),
+        "centre": per_model(shape="features"),
+        "level": per_model(),
         "upper": per_model(shape=("features", "features")),
         "diagonal": per_model(ridge, shape="features"),
         "inverse": per_model(1 / ridge if ridge else 0.0, shape="features"),  # of D
@@ -57,27 +54,26 @@ def decorrelated(memory: Memory, model: Number, z: Table) -> Table:
     return z
 
 
-def posterior(memory: Memory, arm: Number, x: Table, intercept: bool) -> tuple[Number, Number]:
-    """Return the predicted reward, and its variance in units of the noise's."""
-    model = model_of(memory.upper, arm)
-    y = decorrelated(memory, model, x - memory.centre[arm] if intercept else x.copy())
+def posterior(memory: Memory, model: Number, x: Table, intercept: bool) -> tuple[Number, Number, Number]:
+    """Return the predicted reward, and the variances of θ·z and of the level, in units of the noise's."""
+    y = decorrelated(memory, model, x - memory.centre[model] if intercept else x.copy())
     mean, variance = total(y * memory.rotated[model]), total(y * y * memory.inverse[model])
     if intercept:
-        return mean + memory.level[arm], variance + memory.inverse_count[arm]
-    return mean, variance
+        return mean + memory.level[model], variance, memory.inverse_count[model]
+    return mean, variance, 0.0
 
 
-def include(memory: Memory, arm: Number, x: Table, reward: Number, weight: Number, intercept: bool) -> None:
+def include(memory: Memory, model: Number, x: Table, reward: Number, weight: Number, intercept: bool) -> None:
     """Add an observation with a weight. The same one with the opposite weight takes it out again."""
-    z = x - memory.centre[arm] if intercept else x.copy()
+    z = x - memory.centre[model] if intercept else x.copy()
     if intercept:
-        before, reward = memory.count[arm], reward - memory.level[arm]
+        before, reward = memory.count[model], reward - memory.level[model]
         inverse = reciprocal(before + weight)
-        memory.count[arm], memory.inverse_count[arm], share = before + weight, inverse, weight * inverse
-        memory.centre[arm] += share * z
-        memory.level[arm] += share * reward
+        memory.count[model], memory.inverse_count[model], share = before + weight, inverse, weight * inverse
+        memory.centre[model] += share * z
+        memory.level[model] += share * reward
         weight = before * share
-    include_centred(memory, model_of(memory.upper, arm), z, reward, weight)
+    include_centred(memory, model, z, reward, weight)
 
 
 def include_centred(
@@ -108,11 +104,9 @@ def forget(memory: Memory, discount: Number) -> None:
     memory.inverse *= 1 / discount
 
 
-def coefficients(memory: Memory, arm: Number) -> Table:
-    """Return an arm's intercept, and then θ."""
-    model, found = model_of(memory.upper, arm), np.zeros(memory.centre.shape[1] + 1)
-    slopes = found[1:]
-    for i in range(len(slopes) - 1, -1, -1):
-        slopes[i] = memory.rotated[model, i] - memory.upper[model, i, i + 1 :] @ slopes[i + 1 :]
-    found[0] = memory.level[arm] - slopes @ memory.centre[arm]
-    return found
+def slopes_from(memory: Memory, model: Number, rotated: Table) -> Table:
+    """Replace Uθ with θ."""
+    for i in range(len(rotated) - 2, -1, -1):
+        for j in range(i + 1, len(rotated)):
+            rotated[i] -= memory.upper[model, i, j] * rotated[j]
+    return rotated

@@ -34,8 +34,8 @@ class SquareCB(LinearRule):
     gamma: Positive = 4.0
 
     def chances(self, memory: Memory, turn: Turn, chances: Table) -> bool:
-        for arm in range(len(chances)):
-            chances[arm] = self.predict(memory, arm, turn.features(arm))
+        self.assess(memory, turn)
+        chances[:] = memory.mean + self.allowance(memory, turn)
         gaps, arms = turn.on_offer(highest(chances, turn) - chances, -1.0), turn.menu.count()
         gamma = self.gamma * sqrt(arms * self.age(turn.step)) * reciprocal(self.deviation(memory))
         others = where(gaps > 0, 1 / (arms + gamma * gaps), 0.0)
