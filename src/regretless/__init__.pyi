@@ -46,6 +46,7 @@ from .problems.bandit.slate import SlateBandit as SlateBandit
 from .problems.bandit.switching import SwitchingBandit as SwitchingBandit
 from .problems.bandit.table import TableBandit as TableBandit
 from .problems.contextual.base import ContextualBandit as ContextualBandit
+from .problems.contextual.catalogue import CatalogueBandit as CatalogueBandit
 from .problems.contextual.classification import ClassificationBandit as ClassificationBandit
 from .problems.contextual.linear import LinearBandit as LinearBandit
 from .problems.environments.access_control import access_control as access_control
