@@ -18,7 +18,7 @@ from regretless.cli.own_code import RuleFiles
 if TYPE_CHECKING:
     import pandas as pd
 
-    from regretless.offline.learning import LearnedPolicy
+    from regretless.offline.learned_policy import LearnedPolicy
     from regretless.offline.log import Log
 
 RANGE_FLAG = {"reward_range": "--reward-range"}
@@ -279,6 +279,9 @@ def describe_learned(policy: LearnedPolicy, log: Log) -> Iterator[str]:
     shown = shares.iloc[:MOST_ARMS_SHOWN]
     plays = ", ".join(f"{arm} in {share:.1%}" for arm, share in shown.items())
     others = ", and other arms in the rest" if len(shares) > len(shown) else ""
-    yield f"The learned policy plays {plays} of the rows{others}. Its weights:"
+    yield f"The learned policy plays {plays} of the rows{others}."
+    if log.arm_rows is not None:
+        return
+    yield "Its weights:"
     weights = policy.weights().loc[shown.index].T
     yield weights.to_string(index_names=False, max_rows=MOST_FEATURES_SHOWN, float_format="{:.3g}".format)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
 from regretless.base import checks
 from regretless.base.errors import InputError, suggestion
+from regretless.logs.arm_rows import has_a_row_for_each_arm
 from regretless.readers import parsing
-from regretless.readers.contexts import Columns, ContextReader, column_list, is_flat, unpacked
+from regretless.readers.contexts import Columns, ContextReader, as_record, column_list, decoded, first_filled, unpacked
 from regretless.readers.parts import Part
 
 PACKED = "context"
 """The column in which an agent keeps each decision's whole context."""
+Form: TypeAlias = Literal["packed", "rows", "other"]
 OUTCOMES = ("arm", "reward", "probability")
 
 
@@ -27,19 +29,34 @@ class ContextColumns:
         self.found: set[Any] = set()
         self.seen: dict[Any, None] = {}
         """Every column and key, for a message."""
-        self.is_packed: bool | None = None if self.is_default else True
-        """Whether a column called "context" may hold contexts. By default, its first cell shows that."""
+        self.form: Form | None = None
+        """What the column called "context" holds, once a cell has shown it."""
+
+    def whole_column(self, part: Part, arms: Callable[[], Sequence[str]]) -> int | None:
+        """Find the column called "context", and note what it holds, given the arms that its rows chose."""
+        place = parsing.find_column(list(part.rows.columns), PACKED) if self.is_default or self.names else None
+        if place is None or self.form is not None:
+            return place
+        if (row := checks.first((column := part.rows.iloc[:, place]).notna().to_numpy())) is not None:
+            first = decoded(column.iloc[row])
+            values = (as_record(first) or {}).values()
+            if has_a_row_for_each_arm(first, arms()[row]):
+                self.form = "rows"
+            elif as_record(first) is None or (self.is_default and any(isinstance(each, dict) for each in values)):
+                self.form = "other"  # it only shares the name
+            else:
+                self.form = "packed"
+        return place
 
     def add(
-        self, reader: ContextReader, part: Part, roles: Mapping[str, pd.Series], mark: str | None
+        self, reader: ContextReader, part: Part, whole: int | None, roles: Mapping[str, pd.Series], mark: str | None
     ) -> set[int]:
         """Give a part's contexts to a reader, and return the positions of their columns.
 
-        `roles` has the log's own columns.
+        `whole` is the position of the column called "context", and `roles` has the log's own columns.
         """
         rows, header = part.rows, list(part.rows.columns)
-        whole = parsing.find_column(header, PACKED) if self.is_default or self.names else None
-        packed = None if whole is None else self.unpacked(rows.iloc[:, whole])
+        packed = unpacked(rows.iloc[:, whole]) if whole is not None and self.form == "packed" else None
         keys, places = [] if packed is None else list(packed.columns), set[int]()
         self.seen |= dict.fromkeys([*header, *keys])
         inner: Columns = {}
@@ -56,34 +73,18 @@ class ContextColumns:
                 inner[name] = packed.iloc[:, at]
             elif (place := parsing.find_column(header, name)) is None:
                 continue
-            elif packed is None or name != PACKED:
+            elif self.form in (None, "other") or name != PACKED:
                 key, column = name if isinstance(name, str) else str(header[place]), rows.iloc[:, place]
                 require_known_in_time(key, column, roles)
                 places.add(place)
-                if (entries := unpacked(column, key)) is None:
-                    plain[key] = column
+                if isinstance(first_filled(column), dict):
+                    inner |= {str(key): cells for key, cells in unpacked(column).items()}
                 else:
-                    inner |= {key: entries[key] for key in entries.columns}
+                    plain[key] = column
             self.found.add(name)
         reader.as_categories.update(self.categories_among([*inner, *plain], header))
-        try:
-            reader.add(part, plain, inner, mark)
-        except InputError as error:
-            raise InputError(f"{error}{self.way_out()}") from None
+        reader.add(part, plain, inner, mark)
         return places
-
-    def unpacked(self, column: pd.Series) -> pd.DataFrame | None:
-        """Spread the column called "context", unless it only shares that name."""
-        if self.is_packed is None and len(first := column.dropna().iloc[:1]):
-            self.is_packed = is_flat(first.iloc[0])
-        try:
-            return unpacked(column) if self.is_packed else None
-        except InputError as error:
-            raise InputError(f"{error}{self.way_out()}") from None
-
-    def way_out(self) -> str:
-        """Say how to do without contexts that nobody asked for."""
-        return ". To read the log without contexts, give context=[]" if self.is_default else ""
 
     def categories_among(self, keys: list[str], header: list[Any]) -> list[str]:
         """Return the keys that the user named or numbered as categories."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from regretless.base import checks
 from regretless.base.checks import Floats
 from regretless.base.contexts import Contexts
 from regretless.base.errors import InputError
+from regretless.base.features import Context
+from regretless.logs.arm_rows import NONE, ArmRows
 from regretless.logs.offers import Offers
 
 if TYPE_CHECKING:
@@ -63,6 +65,10 @@ class LogData:
     """A number from 0 for each row's slate, if its probability is among the arms not placed above it."""
     context: Contexts | None = None
     """What was known of each decision before its arm was chosen."""
+    arm_features: Mapping[str, Context] | None = None
+    """Each arm's own features, as they last were. It may have arms that were never logged."""
+    arm_rows: ArmRows | None = None
+    """Each arm's features in each row: its own at that time, or those that the row's context gave it."""
     unread: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """The columns that have no role, in which a verdict looks for times, users and trials.
 
@@ -190,7 +196,7 @@ class LogData:
         fields: dict[str, Any] = {}
         for name in ARRAYS:
             fields[name] = None if (column := getattr(self, name)) is None else column[rows]
-        for name in ("offered", "available"):
+        for name in ("offered", "available", "arm_rows"):
             fields[name] = None if (sets := getattr(self, name)) is None else sets.take(rows)
         return replace(
             self,
@@ -207,6 +213,25 @@ class LogData:
             return self.every_arm_had_a_chance
         flagged = self.every_arm_had_a_chance
         return np.where(self.offered.known(), self.offered.complete(), False if flagged is None else flagged)
+
+    def candidates(self) -> Offers | None:
+        """Return the arms among which a policy could have chosen for each row's page, unless all were.
+
+        They are those that the caller allowed and gave a row. In a catalogue, which changes, an arm is in
+        play from the first row in which it had a chance to the last.
+        """
+        limits = []
+        if self.available is not None:
+            # In a slate, the lower rows lack the arms that were placed above.
+            top = np.column_stack([self.rows_above, np.full(len(self), -1)])[:, 0]
+            sets, of_row = self.available.take(np.where(top >= 0, top, np.arange(len(self))))
+            limits.append(Offers(sets | ~sets.any(axis=1, keepdims=True), of_row))
+        if self.arm_rows is not None and self.arm_features is None:
+            limits.append(Offers(self.arm_rows.sets != NONE, self.arm_rows.of_row))
+        elif self.arm_rows is not None and self.offered is not None:
+            order = np.arange(len(self)) if self.time is None else self.time
+            limits.append(self.offered.spans(order))
+        return reduce(Offers.shared_with, limits) if limits else None
 
     def by_arm(self, values: NDArray[Any]) -> list[NDArray[Any]]:
         """Split a value for each row into an array for each arm."""

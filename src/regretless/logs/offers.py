@@ -6,6 +6,7 @@ import ast
 import contextlib
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,14 +31,38 @@ class Offers(NamedTuple):
     @classmethod
     def of(cls, named: Sequence[frozenset[str]], of_row: NDArray[Any], arms: Sequence[str]) -> Offers:
         """Lay out sets of names. An arm that was never logged has no column."""
-        tidied = list(map(comparable, arms))
-        table = np.array([[arm in names for arm in tidied] for names in named], bool)
-        sets, merged = np.unique(table.reshape(len(named), len(arms)), axis=0, return_inverse=True)
+        places: dict[str, list[int]] = {}
+        for place, arm in enumerate(arms):
+            places.setdefault(comparable(arm), []).append(place)
+        table = np.zeros((len(named), len(arms)), bool)
+        for row, names in zip(table, named, strict=True):
+            row[[place for name in names for place in places.get(name, ())]] = True
+        packed = np.packbits(table, axis=1)
+        _, firsts, merged = np.unique(packed.view(f"V{packed.shape[1]}"), True, True)
+        sets = table[firsts]
         return cls(sets, merged.ravel().astype(np.int32)[of_row])
 
     def take(self, rows: NDArray[Any]) -> Offers:
         """Return the sets of some rows."""
         return Offers(self.sets, self.of_row[rows])
+
+    def shared_with(self, other: Offers) -> Offers:
+        """Return the arms that each row has in both."""
+        pairs, of_row = np.unique(self.of_row.astype(np.int64) * len(other.sets) + other.of_row, return_inverse=True)
+        mine, theirs = np.divmod(pairs, len(other.sets))
+        return Offers(self.sets[mine] & other.sets[theirs], of_row.astype(np.int32))
+
+    def spans(self, times: NDArray[Any]) -> Offers:
+        """Give each row the arms that were on offer both at or before its time, and at or after it."""
+        moment = np.unique(times, return_inverse=True)[1]
+        firsts, lasts = np.full(len(self.sets), len(moment)), np.full(len(self.sets), -1)
+        np.minimum.at(firsts, self.of_row, moment)
+        np.maximum.at(lasts, self.of_row, moment)
+        start = np.array([firsts[sets].min(initial=len(moment)) for sets in self.sets.T])
+        stop = np.array([lasts[sets].max(initial=-1) + 1 for sets in self.sets.T])
+        changes = np.unique([0, *start, *stop])[:, None]
+        of_row = np.searchsorted(changes[:, 0], moment, "right") - 1
+        return Offers((start <= changes) & (changes < stop), of_row.astype(np.int32))
 
     def of_arm(self, arm: Any) -> NDArray[np.bool_]:
         """Tell in which rows an arm, or an arm for each row, is known to have had a chance."""
@@ -107,9 +132,10 @@ def offered_names(cell: Any) -> frozenset[str]:
             with contextlib.suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
                 cell = ast.literal_eval(text)  # parses constants, and runs nothing
     arms = cell if np.iterable(cell) and not isinstance(cell, str) else [cell]
-    return frozenset(comparable(arm_name(arm)) for arm in arms)
+    return frozenset(comparable(arm if type(arm) is str else arm_name(arm)) for arm in arms)
 
 
+@lru_cache(maxsize=2**16)
 def comparable(name: str) -> str:
     """Leave out what a file may have added to a name: stray spaces, and the apostrophe that marks text."""
     return tidy_name(name.lstrip("'") if ESCAPE.match(name) else name)

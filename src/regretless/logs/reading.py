@@ -14,6 +14,7 @@ from regretless.base import checks
 from regretless.base.contexts import Categories
 from regretless.base.errors import InputError, suggestion
 from regretless.logs import cells
+from regretless.logs.arm_rows import ArmRowReader
 from regretless.logs.cells import COVERED, require_all
 from regretless.logs.contexts import PACKED, ContextColumns
 from regretless.logs.offers import OfferReader
@@ -28,7 +29,7 @@ from regretless.readers.times import Dates
 
 OPTIONAL = ("probability", COVERED)
 """The roles whose usual column may be absent."""
-SHARED_NAMES = ("offered", "available", "slot", "slate")
+SHARED_NAMES = ("offered", "available", "slot", "slate", "arm_features")
 """An agent's columns whose names may mean something else. Unless named, they are used only if they fit."""
 
 
@@ -49,6 +50,8 @@ class Request:
     """Arms that the user or an agent named, and so meant."""
     order: Sequence[str]
     """Arms that come first, in this order."""
+    arm_features: Any = None
+    """Those that the arms have now."""
 
     def wanted(self) -> tuple[Any, ...]:
         """Return every column that may be read, the arm's and the reward's first."""
@@ -90,6 +93,7 @@ class Reader:
         self.names = request.roles | {role: role for role in SHARED_NAMES if role in self.unnamed}
         self.arms, self.slots, self.offers = Names(request.aliases), Names(), OfferReader()
         self.unread, self.ignored = Unread(request.day_first), set[Any]()
+        self.arm_rows = ArmRowReader(request.order)
         self.dates: Dates | None = None
         self.pieces: dict[str, list[NDArray[Any]]] = {}
 
@@ -120,9 +124,30 @@ class Reader:
         ignored = {name: parsing.find_column(header, name) for name in self.request.ignore}
         self.ignored.update(name for name, place in ignored.items() if place is not None)
         taken = {*places.values(), *ignored.values()}
-        taken |= self.request.context.add(self.contexts, part, columns, self.mark)
+        taken |= self.add_features(part, columns, found["arm"])
         others = (place for place in range(len(header)) if place not in taken)
         self.unread.add(part, [place for place in others if not ROW_NUMBERS.fullmatch(str(header[place]))])
+
+    def add_features(self, part: Part, columns: dict[str, pd.Series], arm: NDArray[np.int32]) -> set[int]:
+        """Read a part's contexts and its arms' features, and return the positions of the contexts' columns."""
+        context, start = self.request.context, self.unread.size
+
+        def arms() -> list[str]:
+            return list(np.array(list(self.arms.numbers), object)[arm])
+
+        if "arm_features" in columns:
+            self.arm_rows.add_features(start, columns["arm_features"], arms())
+        try:
+            whole = context.whole_column(part, arms)
+            places = context.add(self.contexts, part, whole, columns, self.mark)
+            if whole is None or context.form != "rows":
+                return places
+            if context.is_default or PACKED in context.names:
+                self.arm_rows.add_contexts(start, part.rows.iloc[:, whole])
+            return places | {whole}
+        except InputError as error:
+            way_out = ". To read the log without contexts, give context=[]" if context.is_default else ""
+            raise InputError(f"{error}{way_out}") from None
 
     def places(self, header: list[Any], *, has_arms: bool) -> dict[str, int]:
         """Find the column of each role."""
@@ -144,6 +169,7 @@ class Reader:
         places = {role: place for place, role in roles.items()}
         is_agents = {"offered", "slot", "slate"} <= places.keys()
         fits = {"offered": True, "available": "offered" in places, "slot": is_agents, "slate": is_agents}
+        fits["arm_features"] = "offered" in places
         return {role: place for role, place in places.items() if role not in self.unnamed or fits[role]}
 
     def converted(self, columns: dict[str, pd.Series], part: Part, arm: str | None) -> dict[str, Any]:
@@ -202,6 +228,7 @@ class Reader:
         else:
             fields.pop("available", None)
         self.require_one_spelling(arms, fields.get("offered") is not None)
+        fields |= self.arm_rows.fields(arms.names, arms.codes, self.request.arm_features)
         for role in {"user", "slate"} & fields.keys():
             fields[role] = cells.numbered(fields[role])
         if "slot" in fields:

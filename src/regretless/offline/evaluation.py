@@ -15,11 +15,11 @@ from regretless.base.checks import Floats
 from regretless.experiments.question import RewardRange, confidence_level
 from regretless.logs.data import LogData
 from regretless.offline.estimators import MOST_DOUBT, Estimate, WeightedPolicy, estimate
-from regretless.offline.learning import CrossFitted, LearnedPolicy
+from regretless.offline.learned_policy import CrossFitted, LearnedPolicy
 from regretless.offline.policies import TOLERANCE, Choices, choices, from_arms
 from regretless.offline.predictions import Predictions
 from regretless.offline.reading import as_log
-from regretless.offline.reward_model import FOLDS
+from regretless.offline.situations import FOLDS
 from regretless.offline.slates import Attention
 from regretless.offline.support import probabilities, range_of
 from regretless.offline.units import Units
@@ -33,6 +33,7 @@ def evaluate(
     *,
     against: Any = None,
     predictions: Any = None,
+    model: Any = None,
     level: float = 0.95,
     reward_range: tuple[float, float] | None = None,
     assume_uniform: bool = False,
@@ -51,6 +52,7 @@ def evaluate(
     predictions: q, as {arm: reward}, or a table with a row for each row and a column for each arm. By
         default, each arm's mean reward in all the other rows; or, if the log has contexts, a linear model
         of them that was fitted without the row's tenth of the log.
+    model: a regressor to use in place of that linear model, as for `learn_policy`.
     level: the confidence of the intervals.
     reward_range: the lowest and highest reward that can occur. By default, those in the log.
     assume_uniform: whether a log without probabilities gave every arm the same chance.
@@ -73,10 +75,10 @@ def evaluate(
         context=list(dict.fromkeys(key for each in learned for key in each.keys)) or None,
         categories=sorted({key for each in learned for key in each.categories}),
     )
-    log = log.by_decision() if learned else log
+    log = log.by_decision() if learned or model is not None else log
     logged, level = probabilities(log, assume_uniform), confidence_level("level", level)
-    judge = Judge(log, logged, Predictions.of(log, logged, predictions), range_of(log, reward_range), level)
-    policies = [each.cross_fitted(log) if isinstance(each, LearnedPolicy) else each for each in policies]
+    judge = Judge(log, logged, Predictions.of(log, logged, predictions, model), range_of(log, reward_range), level)
+    policies = [each._cross_fitted(log) if isinstance(each, LearnedPolicy) else each for each in policies]
     chosen = [judge.choices(each, held_out=getattr(each, "is_certain", False)) for each in policies]
     found, size = judge.estimates(chosen)
     if doubtful := [

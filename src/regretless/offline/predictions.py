@@ -13,9 +13,13 @@ from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.logs.data import LogData
 from regretless.offline.policies import Choices, aligned, column_names
-from regretless.offline.reward_model import RewardModel
+from regretless.offline.reward_model import reward_model
+from regretless.offline.situations import Situations
+from regretless.offline.slates import Attention
 from regretless.offline.units import Rows
 
+MOST_CELLS = 2**28
+"""A log with more rows times arms gets no model by default, as its predictions would take over 2 GB."""
 Predictor: TypeAlias = Callable[[Rows], tuple[Any, Any]]
 """For some rows, the predicted rewards of the policy's choice and of the logged arm."""
 
@@ -27,14 +31,22 @@ class Predictions(NamedTuple):
     source: Literal["user", "contexts", "means"]
 
     @classmethod
-    def of(cls, log: LogData, probabilities: Floats, predictions: Any) -> Predictions:
+    def of(cls, log: LogData, probabilities: Floats, predictions: Any, regressor: Any) -> Predictions:
         """Take the user's predictions, or else make them from the contexts, if there are any."""
+        has_features = log.context is not None or log.arm_rows is not None
+        if regressor is not None and predictions is not None:
+            raise InputError("model and predictions are both given, but a model makes predictions; give one")
+        if regressor is not None and not has_features:
+            raise InputError("model needs contexts to learn from; name their columns, as in context=['age']")
         if predictions is not None:
             return cls(prediction_table(log, predictions), "user")
-        if log.context is None or log.trials is not None:
+        is_too_large = len(log) * len(log.arms) > MOST_CELLS
+        if regressor is None and (not has_features or log.trials is not None or is_too_large):
             return cls(arm_means(log), "means")
-        model = RewardModel.of(log, probabilities)
-        table = model.predictions(log.context, model.folds)
+        model = reward_model(log, probabilities, regressor)
+        table = model.predictions(Situations.of(log), model.folds)
+        if log.slate is not None and (attention := Attention.of(log, probabilities)) is not None:
+            table *= attention.values[log.slot, None]
         return cls(np.clip(table, log.reward.min(), log.reward.max(), out=table), "contexts")
 
     def predictor(self, log: LogData, chosen: Choices) -> Predictor | None:

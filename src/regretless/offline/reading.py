@@ -47,6 +47,7 @@ def read_log(
     ignore: Column | Sequence[Column] | None = None,
     context: Column | Sequence[Column] | None = None,
     categories: Column | Sequence[Column] | None = None,
+    arm_features: Any = None,
     offered: Column | None = None,
     slot: Column | None = None,
     slate: Column | None = None,
@@ -75,6 +76,8 @@ def read_log(
     context: the columns of what was known before each decision: numbers, booleans or categories. By
         default, the dicts or lists in a column called "context", as an agent logs them.
     categories: those of them whose numbers are only labels, such as a shop's number.
+    arm_features: {arm: dict}, or a DataFrame indexed by arm, of what is known of each arm; or the column
+        with a dict of the chosen arm's features.
     offered: the column that lists the arms that had a chance. By default "offered", if it holds such lists.
     slot: the column of the position in which the arm was shown. The probability is that of this arm here.
     slate: the column that groups the slots of one page, if each probability is only among the arms that
@@ -96,6 +99,8 @@ def read_log(
     split = checked_split(probability)
     roles = {"arm": arm, "reward": reward, "probability": None if split else probability, COVERED: COVERED}
     roles |= {"trials": trials, "user": user, "time": time, "offered": offered, "slot": slot, "slate": slate}
+    if isinstance(arm_features, str | int):
+        roles["arm_features"], arm_features = arm_features, None
     if slate is not None and slot is None:
         raise InputError("slate needs the column of each row's slot too; give it as in slot='position'")
     request = Request(
@@ -113,6 +118,7 @@ def read_log(
         checks.flag("exact_names", exact_names),
         declared=list(split),
         order=(),
+        arm_features=arm_features,
     )
     tables = tables_of(source, request.wanted(), Layout(header, delimiter, None, decimal, encoding), sheet)
     retired: Iterable[Any] = ()
@@ -127,6 +133,8 @@ def read_log(
             names, retired, _ = outline(store)
         tables = [Table(Frame(read_decisions(file.path, request.pending)), tables[0].name)]  # type: ignore[arg-type]
         request = replace(request, exact_names=True, order=list(map(parsing.spelled, names)))
+    if arm_features is None and isinstance(frame := tables[0].rows, Frame):
+        request = replace(request, arm_features=frame.frame.attrs.get("arm_features"))
     fields = read_fields(tables, request)
     if probability is None:  # the user says that no column holds them
         for name in [name for name in fields["unread"].columns if parsing.plain(name) in LIKE_PROBABILITY]:
@@ -195,6 +203,7 @@ def agent_log(decisions: pd.DataFrame, arms: Iterable[Any], retired: Iterable[An
     roles = {role: role for role in (*NEEDED, "probability", COVERED)}
     order = list(map(parsing.spelled, arms))
     request = Request(roles, ContextColumns(None, None), (), None, None, "wait", None, True, (), order)
+    request = replace(request, arm_features=decisions.attrs.get("arm_features"))
     fields = read_fields([Table(Frame(decisions))], request)
     return Log(
         **fields | {"unread": {}, "in_order": True, "retired": frozenset(map(parsing.spelled, retired))}

@@ -42,13 +42,10 @@ class Fingerprints(NamedTuple):
         """Hash a log's rows, given the contexts that the policy reads."""
         hashes = name_hashes(log.arms)[log.arm]
         outcomes = hash_array(hashes ^ rounded(log.reward))
-        for key in contexts.keys:
-            cells = np.zeros(len(log), np.uint64)
-            if key in contexts.numbers:
-                cells += np.where(np.isnan(contexts.numbers[key]), 0, rounded(contexts.numbers[key]))
-            if key in contexts.categories:
-                cells += name_hashes(contexts.categories[key].names)[contexts.categories[key].codes]
-            hashes += hash_array(cells ^ name_hashes((key,))[0])
+        hashes += context_hashes(contexts)
+        if log.arm_rows is not None and log.arm_features is None:
+            table, sets, of_row = log.arm_rows
+            hashes += context_hashes(table)[sets[of_row, log.arm]]
         labels = None if log.source is None else log.source.labels()
         if labels is None or len(labels) != len(log) or labels.nlevels > 1 or not labels.is_unique:
             labels = pd.RangeIndex(len(log))
@@ -99,6 +96,23 @@ class Fingerprints(NamedTuple):
         whole = self.decisions + self.outcomes
         copy = pd.Series(whole).groupby(whole, sort=False).cumcount().to_numpy(np.uint64)
         return pd.Index(hash_array(whole) + copy)  # type: ignore[no-any-return]
+
+
+def context_hashes(contexts: Contexts) -> NDArray[np.uint64]:
+    """Hash each context, whatever the order of its keys."""
+    hashes = np.zeros(len(contexts), np.uint64)
+    for key in contexts.keys:
+        cells = np.zeros(len(contexts), np.uint64)
+        if key in contexts.numbers:
+            cells += np.where(np.isnan(contexts.numbers[key]), 0, rounded(contexts.numbers[key]))
+        if key in contexts.categories:
+            cells += name_hashes(contexts.categories[key].names)[contexts.categories[key].codes]
+        if key in contexts.tags:
+            cells += name_hashes(contexts.tags[key].names)[contexts.tags[key].codes].sum(axis=1)
+        if key in contexts.embeddings:
+            cells += np.where(np.isnan(table := contexts.embeddings[key]), 0, rounded(table)).sum(axis=1)
+        hashes += hash_array(cells ^ name_hashes((key,))[0])
+    return hashes
 
 
 def same_kind(first: NDArray[Any], second: NDArray[Any]) -> bool:

@@ -107,4 +107,4 @@ def rows_of(log: LogData, kept: NDArray[np.bool_], arms: NDArray[np.bool_] | Non
     if arms is None:
         return log
     names, arm = tuple(compress(log.arms, arms)), (arms.cumsum() - 1)[log.arm]
-    return replace(log, arms=names, arm=arm, offered=None, available=None, split=None)
+    return replace(log, arms=names, arm=arm, offered=None, available=None, arm_rows=None, split=None)

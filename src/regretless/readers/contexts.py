@@ -1,4 +1,4 @@
-"""From columns as people write them to contexts: each holds numbers, or else categories."""
+"""From columns as people write them to contexts: numbers, categories, tags and embeddings."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from regretless.base import checks
 from regretless.base.checks import LARGEST, Floats
-from regretless.base.contexts import Categories, Contexts
+from regretless.base.contexts import Categories, Contexts, coded
 from regretless.base.errors import InputError
-from regretless.base.features import checked_value, position_key, require_few_features
+from regretless.base.features import MOST_FEATURES, checked_list, checked_value, is_list, position_key
 from regretless.readers import parsing
 from regretless.readers.column_types import column_numbers, is_missing
 from regretless.readers.parts import Part
@@ -45,6 +45,9 @@ class ContextReader:
         self.names: dict[str, dict[str, int]] = {}
         """A number for each category, in the order met."""
         self.untyped: set[str] = set()
+        self.tags: dict[str, dict[int, list[Any]]] = {}
+        """Each key's lists, by their row."""
+        self.embeddings: dict[str, dict[int, Floats]] = {}
 
     def add(self, part: Part, columns: Columns, unpacked: Columns, mark: str | None) -> None:
         """Take in some columns of a part, and some that were unpacked from its cells and so have types.
@@ -56,7 +59,9 @@ class ContextReader:
                 part.spreadsheet and key not in unpacked,
                 not part.in_memory and key not in unpacked,
             )
-            if key in self.as_categories or isinstance(column.dtype, pd.CategoricalDtype):
+            if has_lists(column):
+                self.add_lists(key, column.map(decoded) if untyped else column)
+            elif key in self.as_categories or isinstance(column.dtype, pd.CategoricalDtype):
                 self.add_categories(key, *parsing.distinct(column), tidy=tidy)
             elif column.dtype.kind in "mM":
                 raise InputError(
@@ -70,8 +75,24 @@ class ContextReader:
                 self.add_typed(key, column, tidy=tidy)
             if key not in self.as_categories and key not in unpacked and column.dtype.name != "category":
                 require_no_amounts(key, self.names.get(key, ()))
-            require_few_features({key: len(self.names.get(key, ()))})
+            count = len(self.names.get(key, ()))
+            if key not in unpacked and count > max(MOST_FEATURES, (self.rows + len(part.rows)) / 2):
+                raise InputError(
+                    f"{key!r} has {count:,} categories, as an identifier would; leave it out, or group its values"
+                )
         self.rows += len(part.rows)
+
+    def add_lists(self, key: str, column: pd.Series) -> None:
+        """Keep a piece of a column of tags or embeddings, in which some cells may be single values."""
+        listed = np.array(list(map(is_list, column)))
+        for row in np.flatnonzero(listed).tolist():
+            values = checked_list(f"row {column.index[row]}, column {key!r}", column.iloc[row])
+            if values and isinstance(values[0], str):
+                self.tags.setdefault(key, {})[self.rows + row] = values
+            elif values:
+                self.embeddings.setdefault(key, {})[self.rows + row] = np.array(values)
+        if (singles := column.mask(listed, None)).notna().any():
+            self.add_typed(key, singles, tidy=False)
 
     def add_numbers(self, key: str, column: pd.Series, values: Floats) -> None:
         """Keep a piece of a column of numbers."""
@@ -99,7 +120,7 @@ class ContextReader:
                 return self.add_numbers(key, column, column.to_numpy(float, na_value=nan))
         try:
             positions, distinct = pd.factorize(column)
-        except TypeError:  # a list or a dict, which the check below refuses
+        except TypeError:  # a dict, which the check below refuses
             positions, distinct = np.arange(len(column)), pd.Index(column, tupleize_cols=False)
         cells = [*distinct.tolist(), None]
         for place, cell in enumerate(cells):
@@ -139,9 +160,16 @@ class ContextReader:
             categories[key] = Categories(tuple(names), codes)
             if key in numbers and np.isnan(numbers[key]).all():
                 del numbers[key]
-        contexts = Contexts(self.rows, numbers, categories)
-        contexts.features  # noqa: B018 (too many are refused now, not at some later use)
-        return contexts
+        tags = {key: coded(cells, self.rows, -1) for key, cells in self.tags.items()}
+        embeddings = {}
+        for key, lists in self.embeddings.items():
+            embeddings[key] = np.full((self.rows, max(map(len, lists.values()))), nan)
+            for row, values in lists.items():
+                embeddings[key][row, : len(values)] = values
+        for key in (tags.keys() | embeddings.keys()) & numbers.keys():
+            if np.isnan(numbers[key]).all():
+                del numbers[key]
+        return Contexts(self.rows, numbers, categories, tags, embeddings)
 
     def joined(self, pieces: dict[int, NDArray[Any]], missing: Any) -> NDArray[Any]:
         """Lay a key's pieces end to end."""
@@ -190,15 +218,31 @@ def read_contexts(read: Callable[[ContextReader], object]) -> Contexts:
     return reader.contexts()
 
 
-def unpacked(column: pd.Series, prefix: str = "") -> pd.DataFrame | None:
-    """Give a column to each key of cells that are dicts, lists or their JSON. Other columns give None.
+def decoded(cell: Any) -> Any:
+    """Read a cell that holds the JSON of a dict or a list. Any other is left as it is."""
+    if isinstance(cell, str) and cell.startswith(("{", "[")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    return cell
 
-    A list's entries are named by the prefix and their position.
-    """
+
+def first_filled(column: pd.Series) -> Any:
+    """Return a column's first cell that is not missing, decoded, or None."""
     first = column.iloc[:1].dropna().tolist() or column.dropna().iloc[:1].tolist()
-    if not first or parsing.is_blank(first[0]) or as_record(first[0], prefix) is None:
-        return None
-    records = [as_record(cell, prefix) for cell in column.tolist()]
+    return decoded(first[0]) if first else None
+
+
+def has_lists(column: pd.Series) -> bool:
+    """Tell whether a column holds tags or embeddings."""
+    if column.dtype.kind != "O":
+        return False
+    is_mixed = column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed")
+    return is_list(first_filled(column)) or (is_mixed and any(map(is_list, column)))
+
+
+def unpacked(column: pd.Series) -> pd.DataFrame:
+    """Give a column to each key of cells that are dicts, lists or their JSON."""
+    records = [as_record(decoded(cell)) for cell in column.tolist()]
     if None in records:
         row = records.index(None)
         raise InputError(
@@ -208,24 +252,14 @@ def unpacked(column: pd.Series, prefix: str = "") -> pd.DataFrame | None:
     return pd.DataFrame(records, index=column.index, dtype=object).rename(columns=str)
 
 
-def as_record(cell: Any, prefix: str) -> dict[Any, Any] | None:
+def as_record(cell: Any) -> dict[Any, Any] | None:
     """Return a cell's values by key, or None if it holds neither a dict nor a list."""
-    if isinstance(cell, str) and cell.startswith(("{", "[")):
-        with contextlib.suppress(ValueError, RecursionError):
-            cell = json.loads(cell)
     if isinstance(cell, dict):
         return cell
     if isinstance(cell, list | tuple | np.ndarray):
-        return {f"{prefix}{at}" if prefix else position_key(at): value for at, value in enumerate(cell)}
-    return (
-        {} if parsing.is_blank(cell) or cell is pd.NA or (isinstance(cell, float) and isnan(cell)) else None
-    )
-
-
-def is_flat(cell: Any) -> bool:
-    """Tell whether a cell is a dict or a list, or the JSON of one, with no dict inside it."""
-    record = as_record(cell, "")
-    return record is not None and not any(isinstance(value, dict | list) for value in record.values())
+        return {position_key(at): value for at, value in enumerate(cell)}
+    is_blank = parsing.is_blank(cell) or cell is pd.NA or (isinstance(cell, float) and isnan(cell))
+    return {} if is_blank else None
 
 
 def column_list(name: str, value: Any) -> tuple[Any, ...]:
