@@ -13,7 +13,8 @@ import pytest
 from support import command
 
 import regretless as rl
-from regretless.base.features import Features, checked_context
+from regretless.base.features import checked_context
+from regretless.base.schema import Schema
 from regretless.readers import parts
 
 NUMBERS = ["value", "low", "high"]
@@ -50,7 +51,7 @@ def test_a_feature_that_comes_late_was_zero_in_every_earlier_context():
         {"age": "?"},
     ]
     contexts = list(map(checked_context, contexts))
-    features, vectors = Features.of(contexts[0]), []
+    features, vectors = Schema.of(contexts[0]), []
     for context in contexts:
         features = features.grown(context)
         vectors.append(features.vector(context))
@@ -117,8 +118,8 @@ def test_every_source_gives_the_same_features(write, cells_at_once, tmp_path, mo
     context = rl.read_log(
         path if source is None else source, context=["age", "member", "zip", "country"]
     ).context
-    assert context.features.names == NAMES
-    assert context.matrix().tolist() == MATRIX == list(map(context.features.vector, context))
+    assert context.schema.names == NAMES
+    assert context.matrix().tolist() == MATRIX == list(map(context.schema.vector, context))
 
 
 def test_an_agents_column_is_read_unasked_if_it_can_be():
@@ -128,12 +129,14 @@ def test_an_agents_column_is_read_unasked_if_it_can_be():
     cells = [{"size": 1.0}, {}, {"size": "large", "new": 2.0}]
     assert list(context_of([None, *cells])) == [{}, *cells]
     assert list(context_of([[1, 2], (3, 4)])) == [{"x0": 1, "x1": 2}, {"x0": 3, "x1": 4}]
-    assert context_of(["home", "search"]) is context_of([[[1], [2]], [[3], [4]]]) is None
+    assert context_of(["home", "search"]) is None
+    cells = [{"likes": "tea"}, {"likes": ["jazz", "tea"], "taste": [0.5, 2.0]}, {"taste": 3.0}]
+    assert list(context_of(cells)) == cells
 
 
 def test_numbers_can_be_categories():
     log = rl.read_log(TABLE, context="age", categories="Age")
-    assert log.context.features.names == ("age=20", "age=29.5", "age=40.5")
+    assert log.context.schema.names == ("age=20", "age=29.5", "age=40.5")
 
 
 @pytest.mark.parametrize(
@@ -195,19 +198,29 @@ def test_one_unlikely_row_does_not_stand_for_its_arm():
     assert abs(policy.predict(frame) - means_of(frame)).mean(axis=None) < 0.05
 
 
+@pytest.mark.parametrize("wild", [999_999, -1e80])
+def test_one_wild_value_does_not_hurt_a_policy(wild):
+    frame = visits(2, 2000)
+    spoiled = frame.assign(age=frame.age.mask(frame.index == 7, wild))
+    assert (learned(spoiled).select(frame) == learned(frame).select(frame)).mean() > 0.98
+
+
 def test_a_policy_answers_for_one_context():
     frame = visits(3, 3000).assign(shop=lambda f: f.index % 3)
     policy = rl.learn_policy(rl.read_log(frame, context=[*KEYS, "shop"], categories=["shop"]))
     policy = pickle.loads(pickle.dumps(policy))
-    assert policy({"device": "phone", "age": 0.2, "other": [1]}) == "0"
-    assert policy.select({"Device": "watch", "age": 0.99, "shop": 2}) == "1"
+    assert policy({"device": "phone", "age": 0.2, "shop": "1", "other": object()}) == "0"
+    assert policy.select({"device": "watch", "age": 0.99, "shop": 2}) == "1"
+    # As for an agent, a value of the wrong kind and an unknown key count for nothing.
+    missing = policy.predict({"device": "tv", "shop": 1})
+    assert policy.predict({"device": "tv", "age": "old", "shop": "1"}).equals(missing)
+    with pytest.warns(UserWarning, match="'Age'.*did you mean 'age'"):
+        assert policy.predict({"device": "tv", "Age": 1, "shop": 1}).equals(missing)
     np.testing.assert_allclose(policy.predict(frame.iloc[5]), policy.predict(frame).iloc[5])
     assert set(learned(frame, among=[1]).select(frame)) == {"1"}
     assert learned(frame, ["age"]).select([0.99]) == "1"
     assert learned(frame, ["age"]).select(np.array([[0.01], [0.99]])).tolist() == ["0", "1"]
     for context, message in [
-        ({"devise": "tv", "age": 1}, "has 'devise', but not 'device'"),
-        ({"age": "old"}, "'age'.*must be a number"),
         ({"age": np.nan}, "'age'.*finite"),
         ([1, 2, 3], "must be a dict"),
     ]:

@@ -66,7 +66,9 @@ def checked_rows(cell: Any, order: Sequence[str]) -> dict[str, Context]:
     names = order or range(len(cell))
     named = cell.items() if isinstance(cell, Mapping) else zip(names, cell, strict=False)
     return {
-        parsing.spelled(arm): checked_context(row, f"context[{arm!r}]") for arm, row in named if row is not None
+        parsing.spelled(arm): checked_context(row, f"context[{arm!r}]")
+        for arm, row in named
+        if row is not None
     }
 
 
@@ -110,7 +112,9 @@ class ArmRowReader:
             is_many = isinstance(value, Mapping) and any(isinstance(each, Mapping) for each in value.values())
             name = f"row {column.index[row]}, column {column.name!r}"
             for arm, features in value.items() if is_many else [(arms[row], value)]:
-                self.changes.append((start + row, parsing.spelled(arm), checked_context(features or {}, name)))
+                self.changes.append(
+                    (start + row, parsing.spelled(arm), checked_context(features or {}, name))
+                )
 
     def fields(self, arms: Sequence[str], arm: NDArray[np.int32], latest: Any) -> dict[str, Any]:
         """Return a log's fields, given the features that the user or an agent says that the arms have now."""
@@ -125,7 +129,9 @@ class ArmRowReader:
             return {}
         now = {name: each[-1][1] for name, each in versions.items()} | now
         if not versions and (absent := [name for name in arms if name not in now]):
-            raise InputError(f"arm_features has nothing for the arm {absent[0]!r}; give it a dict, if only {{}}")
+            raise InputError(
+                f"arm_features has nothing for the arm {absent[0]!r}; give it a dict, if only {{}}"
+            )
         histories = [versions.get(name, [(0, now.get(name, {}))]) for name in arms]
         # Before an arm's first known features, it is given those.
         starts = np.unique([0, *(row for each in histories for row, _ in each[1:])])
@@ -139,7 +145,7 @@ class ArmRowReader:
         return {"arm_rows": ArmRows(table, sets, of_row), "arm_features": now}
 
     def own_rows(self, arms: Sequence[str], arm: NDArray[np.int32]) -> dict[str, Any]:
-        """Return the field of contexts that have a row for each arm. A blank one has an empty row for each."""
+        """Lay out contexts that have a row for each arm. A blank one has an empty row for each."""
         blank: dict[str, Context] = {name: {} for name in arms}
         found = ArmRows.of([self.rows.get(row, blank) for row in range(len(arm))], arms)
         if (row := checks.first(found.sets[found.of_row, arm] == NONE)) is not None:

@@ -11,7 +11,15 @@ from regretless.base import checks
 from regretless.base.errors import InputError, suggestion
 from regretless.logs.arm_rows import has_a_row_for_each_arm
 from regretless.readers import parsing
-from regretless.readers.contexts import Columns, ContextReader, as_record, column_list, decoded, first_filled, unpacked
+from regretless.readers.contexts import (
+    Columns,
+    ContextReader,
+    as_record,
+    column_list,
+    decoded,
+    first_filled,
+    unpacked,
+)
 from regretless.readers.parts import Part
 
 PACKED = "context"
@@ -34,7 +42,9 @@ class ContextColumns:
 
     def whole_column(self, part: Part, arms: Callable[[], Sequence[str]]) -> int | None:
         """Find the column called "context", and note what it holds, given the arms that its rows chose."""
-        place = parsing.find_column(list(part.rows.columns), PACKED) if self.is_default or self.names else None
+        place = (
+            parsing.find_column(list(part.rows.columns), PACKED) if self.is_default or self.names else None
+        )
         if place is None or self.form is not None:
             return place
         if (row := checks.first((column := part.rows.iloc[:, place]).notna().to_numpy())) is not None:
@@ -42,14 +52,21 @@ class ContextColumns:
             values = (as_record(first) or {}).values()
             if has_a_row_for_each_arm(first, arms()[row]):
                 self.form = "rows"
-            elif as_record(first) is None or (self.is_default and any(isinstance(each, dict) for each in values)):
+            elif as_record(first) is None or (
+                self.is_default and any(isinstance(each, dict) for each in values)
+            ):
                 self.form = "other"  # it only shares the name
             else:
                 self.form = "packed"
         return place
 
     def add(
-        self, reader: ContextReader, part: Part, whole: int | None, roles: Mapping[str, pd.Series], mark: str | None
+        self,
+        reader: ContextReader,
+        part: Part,
+        whole: int | None,
+        roles: Mapping[str, pd.Series],
+        mark: str | None,
     ) -> set[int]:
         """Give a part's contexts to a reader, and return the positions of their columns.
 

@@ -48,7 +48,9 @@ class Offers(NamedTuple):
 
     def shared_with(self, other: Offers) -> Offers:
         """Return the arms that each row has in both."""
-        pairs, of_row = np.unique(self.of_row.astype(np.int64) * len(other.sets) + other.of_row, return_inverse=True)
+        pairs, of_row = np.unique(
+            self.of_row.astype(np.int64) * len(other.sets) + other.of_row, return_inverse=True
+        )
         mine, theirs = np.divmod(pairs, len(other.sets))
         return Offers(self.sets[mine] & other.sets[theirs], of_row.astype(np.int32))
 

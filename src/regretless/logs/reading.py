@@ -129,7 +129,7 @@ class Reader:
         self.unread.add(part, [place for place in others if not ROW_NUMBERS.fullmatch(str(header[place]))])
 
     def add_features(self, part: Part, columns: dict[str, pd.Series], arm: NDArray[np.int32]) -> set[int]:
-        """Read a part's contexts and its arms' features, and return the positions of the contexts' columns."""
+        """Read a part's contexts and its arms' features, and return the contexts' positions."""
         context, start = self.request.context, self.unread.size
 
         def arms() -> list[str]:

@@ -3,7 +3,7 @@
     reward ≈ (1, u)' W (1, v) + θ(arm)·(1, z)
 
 u is the context and v the arm's features. W is fitted to all arms together, and each arm's θ to what is
-left. z is u or, if the log has no context, v. Both fits shrink what noise could explain, as `ridge` describes.
+left. z is u or, if the log has no context, v. Both fits shrink what noise could explain, as in `ridge`.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from regretless.offline.situations import FOLDS, Lessons, RewardModel, Situation
 MOST_PRODUCTS = 1024
 """With more pairs of features than this, those of u's and v's principal components stand in for them."""
 MOST_OWN_CELLS = 2**20
-"""The arms have slopes of their own if their sums of products are no more than this, and else only offsets."""
+"""Arms have slopes of their own if these need no more sums of products than this, and else only offsets."""
 ROWS_AT_ONCE = 2**12
 
 
@@ -49,10 +49,12 @@ class Side(NamedTuple):
 
     def vectors(self, contexts: Contexts) -> Floats:
         """Lay out these or other contexts."""
-        return np.hstack([np.ones((len(contexts), 1)), (contexts.matrix(self.schema) - self.centres) / self.units])
+        return np.hstack(
+            [np.ones((len(contexts), 1)), (contexts.matrix(self.schema) - self.centres) / self.units]
+        )
 
     def basis(self, vectors: Floats, most: int) -> tuple[Floats, NDArray[np.intp]]:
-        """Return the directions that are multiplied with the other side's, and a number for the key of each."""
+        """Return the directions to multiply with the other side's, and a number for each one's key."""
         if len(self.schema) <= most:
             return np.eye(len(self.schema) + 1)[:, 1:], key_numbers(self.schema)[1:]
         covariance = vectors.T @ vectors
@@ -165,12 +167,16 @@ def shared_fits(terms: Terms, u: Floats, v: Floats, lessons: Lessons) -> Floats:
     return np.array([terms.matrix(ridge.fit((total - each)[None], terms.keys)[0]) for each in sums])
 
 
-def own_fits(z: Floats, keys: NDArray[np.intp], residuals: list[Floats], lessons: Lessons, arms: int) -> Floats:
+def own_fits(
+    z: Floats, keys: NDArray[np.intp], residuals: list[Floats], lessons: Lessons, arms: int
+) -> Floats:
     """Fit each arm's θ to what each fit of W leaves."""
     own, rows = np.zeros((FOLDS + 1, arms + 1, len(keys))), np.arange(len(z))
     for fold, left in enumerate(residuals):
         weights = lessons.weights * (lessons.folds != fold)
         design = np.column_stack([left, z])
-        by_arm = (sparse.csr_array((weights * column, (lessons.arm, rows)), (arms, len(z))) for column in design.T)
+        by_arm = (
+            sparse.csr_array((weights * column, (lessons.arm, rows)), (arms, len(z))) for column in design.T
+        )
         own[fold, :-1] = ridge.fit(np.stack([each @ design for each in by_arm], axis=1), keys)
     return own

@@ -77,7 +77,9 @@ def evaluate(
     )
     log = log.by_decision() if learned or model is not None else log
     logged, level = probabilities(log, assume_uniform), confidence_level("level", level)
-    judge = Judge(log, logged, Predictions.of(log, logged, predictions, model), range_of(log, reward_range), level)
+    judge = Judge(
+        log, logged, Predictions.of(log, logged, predictions, model), range_of(log, reward_range), level
+    )
     policies = [each._cross_fitted(log) if isinstance(each, LearnedPolicy) else each for each in policies]
     chosen = [judge.choices(each, held_out=getattr(each, "is_certain", False)) for each in policies]
     found, size = judge.estimates(chosen)

@@ -20,6 +20,7 @@ from regretless.base.schema import Schema
 from regretless.logs.arm_rows import NONE, ArmRows, checked_catalogue, checked_rows
 from regretless.logs.data import LogData
 from regretless.offline.linear_model import LinearModel
+from regretless.offline.policies import LogRow
 from regretless.offline.seen_rows import Fingerprints
 from regretless.offline.situations import UNSEEN, RewardModel, Situations
 from regretless.readers import parsing
@@ -68,7 +69,10 @@ class LearnedPolicy:
     _seen: Fingerprints
 
     def __repr__(self) -> str:
-        rows, keys = len(self._model.folds), checks.shown(list(self.keys)) if self.keys else "the arms' features"
+        rows, keys = (
+            len(self._model.folds),
+            checks.shown(list(self.keys)) if self.keys else "the arms' features",
+        )
         return f"<policy for {checks.counted(len(self.arms), 'arm')}, learned from {rows:,} rows of {keys}>"
 
     @cached_property
@@ -136,7 +140,11 @@ class LearnedPolicy:
     @cached_property
     def _weights(self) -> Floats | None:
         model = self._model
-        return model.weights()[[self._codes[arm] for arm in self.arms]] if isinstance(model, LinearModel) else None
+        return (
+            model.weights()[[self._codes[arm] for arm in self.arms]]
+            if isinstance(model, LinearModel)
+            else None
+        )
 
     def _row(self, given: Any, arms: Any) -> tuple[tuple[str, ...], Floats]:
         """Predict for one context."""
@@ -149,9 +157,14 @@ class LearnedPolicy:
         return names, self._model.predictions(situations)[0]
 
     def _checked(self, given: Any) -> Context:
-        """Check a context as an agent would. It may be a whole row, with keys that the policy does not read."""
+        """Check a context as an agent would. It may be a whole row, with other keys too."""
         if hasattr(given, "items"):
             own = {key: given[key] for key in self.keys if key in given}
+            if isinstance(given, pd.Series | LogRow):  # a table's columns may be spelled in any case
+                names, values = zip(*given.items(), strict=True)
+                places = {key: parsing.find_column(names, key) for key in self.keys}
+                own = {key: values[place] for key, place in places.items() if place is not None}
+                own = {key: None if pd.isna(value) is True else value for key, value in own.items()}
             if len(own) < len(self.keys):
                 self._schema.warn_of_unknown_keys({str(key): "" for key, _ in given.items()})
             return checked_context(own)
@@ -169,10 +182,14 @@ class LearnedPolicy:
         """Ask about the policy's own arms, or about others with these features."""
         if self._features is None:
             if arms is not None:
-                raise InputError("arms is only for a policy that learned from arms with features; leave it out")
+                raise InputError(
+                    "arms is only for a policy that learned from arms with features; leave it out"
+                )
             return Asked(Situations(contexts, self._numbers(self.arms)), self.arms)
         if not (features := self._features if arms is None else checked_catalogue(arms)):
-            raise InputError("this policy needs a row for each arm; give it one such context, or a log of them")
+            raise InputError(
+                "this policy needs a row for each arm; give it one such context, or a log of them"
+            )
         names = tuple(features)
         arm_rows = ArmRows.of([features], names).take(np.zeros(len(contexts), int))
         return Asked(Situations(contexts, self._numbers(names), arm_rows), names)
@@ -184,7 +201,9 @@ class LearnedPolicy:
         """Ask about each row of a table or a log."""
         if isinstance(source, np.ndarray):
             if source.shape[1] != len(self.keys):
-                raise InputError(f"context has shape {source.shape}; give a column for each of {list(self.keys)}")
+                raise InputError(
+                    f"context has shape {source.shape}; give a column for each of {list(self.keys)}"
+                )
             source = pd.DataFrame(source, columns=self.keys)
         if isinstance(source, pd.DataFrame):
             return self._among(self._conformed(table_contexts(source, self.keys, self.categories)), arms)
@@ -206,7 +225,9 @@ class LearnedPolicy:
             if (place := parsing.find_column(given.keys, key)) is None:
                 raise InputError(f"the log's context lacks {key!r}; read it with context={list(self.keys)}")
             theirs[key] = name = given.keys[place]
-            texts = () if name in given.numbers or name not in given.categories else given.categories[name].names
+            texts = (
+                () if name in given.numbers or name not in given.categories else given.categories[name].names
+            )
             if texts and key in self._schema.places("number").keys() - self._schema.places("category"):
                 raise InputError(
                     f"the policy takes {key!r} as a number, but here it is all text, such as {texts[0]!r}; "
@@ -222,4 +243,6 @@ class LearnedPolicy:
 
 def is_table(context: Any) -> bool:
     """Tell many contexts from one."""
-    return isinstance(context, pd.DataFrame | LogData) or (isinstance(context, np.ndarray) and context.ndim == 2)
+    return isinstance(context, pd.DataFrame | LogData) or (
+        isinstance(context, np.ndarray) and context.ndim == 2
+    )

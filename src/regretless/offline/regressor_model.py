@@ -44,7 +44,10 @@ class RegressorModel(RewardModel):
             )
         arm_schema = None if seen.arm_rows is None else seen.arm_rows.table.schema
         model = cls(seen.context.schema, arm_schema, len(seen.arms), lessons.folds, [])
-        x, groups = seen.context.matrix(model.schema), [lessons.arm == arm for arm in seen.arms[: model.copies]]
+        x, groups = (
+            seen.context.matrix(model.schema),
+            [lessons.arm == arm for arm in seen.arms[: model.copies]],
+        )
         if seen.arm_rows is not None:
             table, sets, of_row = seen.arm_rows
             x = model.joined(x, table.matrix(arm_schema)[sets[of_row, lessons.arm]], lessons.arm)
@@ -83,7 +86,9 @@ class RegressorModel(RewardModel):
                         found = np.transpose([predict(self.fits[fold][arm], x[some]) for arm in asked.arms])
                     else:
                         of_arms = vectors[part.arm_rows.sets[part.arm_rows.of_row[some]].ravel()]
-                        pairs = self.joined(x[some].repeat(len(asked.arms), 0), of_arms, np.tile(asked.arms, len(some)))
+                        pairs = self.joined(
+                            x[some].repeat(len(asked.arms), 0), of_arms, np.tile(asked.arms, len(some))
+                        )
                         found = predict(self.fits[fold][0], pairs).reshape(len(some), -1)
                     tables[-1][some] = found
             yield rows, tables
@@ -93,7 +98,9 @@ def fit(regressor: Any, x: Floats, rewards: Floats, weights: Floats) -> Any:
     """Fit a new copy. If it takes no weights, rows are repeated or left out in proportion to theirs."""
     if rewards.min() == rewards.max():
         return float(rewards[0])
-    fresh = regressor.__sklearn_clone__() if hasattr(regressor, "__sklearn_clone__") else copy.deepcopy(regressor)
+    fresh = (
+        regressor.__sklearn_clone__() if hasattr(regressor, "__sklearn_clone__") else copy.deepcopy(regressor)
+    )
     if np.allclose(weights := weights / weights.mean(), 1):
         fresh.fit(x, rewards)
     elif "sample_weight" in inspect.signature(fresh.fit).parameters:
@@ -111,5 +118,7 @@ def predict(fitted: Any, x: Floats) -> Floats:
     if hasattr(fitted, "predict_proba") and hasattr(fitted, "classes_"):
         return np.asarray(fitted.predict_proba(x) @ fitted.classes_, float)
     if len(predicted := checks.reals("model.predict(X)", np.ravel(fitted.predict(x)))) != len(x):
-        raise InputError(f"model.predict gave {len(predicted):,} numbers for {len(x):,} rows; give one for each")
+        raise InputError(
+            f"model.predict gave {len(predicted):,} numbers for {len(x):,} rows; give one for each"
+        )
     return predicted

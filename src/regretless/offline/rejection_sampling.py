@@ -77,6 +77,11 @@ class RejectionSampler:
         users = None if log.user is None else log.by_arm(log.user)
         return cls(log.arms, log.by_arm(log.reward), acceptance, checked_steps(steps, most), users=users)
 
+    @property
+    def size(self) -> int:
+        """How many of the log's rows it draws from."""
+        return sum(map(len, self.rewards))
+
     def job(self, problem: EmpiricalBandit, rule: BanditRule) -> BanditJob:
         """Return a rule's job, whose rows `accepted` will replace."""
         return ReplayJob(problem, rule, self.steps)
@@ -102,71 +107,6 @@ class RejectionSampler:
             enough = np.count_nonzero(taken) >= self.steps
             pools.append(rng.permutation(rewards[taken if enough else draws.argsort()[: self.steps]]))
         return {"problem": EmpiricalBandit(pools)}
-
-
-@dataclass(frozen=True)
-class ContextSampler(RejectionSampler):
-    """Accepts whole rows, so that what is left is a log of a uniform policy, with the same mix of contexts.
-
-    A row is accepted with chance c/p, where c is the least probability in the log. Whatever the context, and
-    whichever arm a rule chooses, the row then shows that arm and is accepted with chance p·c/p = c.
-    """
-
-    rows: LoggedRows
-    """With every row in `order`."""
-    chances: Floats
-    """Of accepting each."""
-
-    @classmethod
-    def of_all(cls, log: LogData, chances: Floats, steps: int | None) -> ContextSampler:
-        assert log.context is not None
-        least = float(chances.min())
-        expected = len(log) * least
-        # All but about one run in a thousand find this many rows before they come round to their first.
-        if (most := int(expected - 3 * np.sqrt(expected * (1 - least)))) < FEWEST_STEPS:
-            raise InputError(
-                f"too few steps to replay: the least probability is {least:.3g}, so a rule's choices match "
-                f"about {expected:.0f} of the {len(log):,} rows, and {FEWEST_STEPS} must be assured; "
-                "use a longer or more even log, or evaluate what learn_policy returns"
-            )
-        require_every_arm(log, chances)
-        features, acceptance = log.context.features, least / chances
-        rows = LoggedRows(
-            len(features), *log.context.compact(features), log.arm, log.reward, np.arange(len(log))
-        )
-        return cls(
-            log.arms,
-            log.by_arm(log.reward),
-            log.by_arm(acceptance),
-            checked_steps(steps, most),
-            rows,
-            acceptance,
-            users=None if log.user is None else [log.user],
-        )
-
-    def job(self, problem: EmpiricalBandit, rule: BanditRule) -> BanditJob:
-        return ContextualReplayJob(problem, rule, self.steps, self.rows)
-
-    def widened(self, extremes: tuple[float, float]) -> ContextSampler:
-        rows, added = self.rows, 2 * len(self.arms)
-        like = np.append(rows.order, np.linspace(0, len(rows.order) - 1, added, dtype=int))
-        more = LoggedRows(
-            rows.features,
-            rows.numbers[like],
-            rows.places[like],
-            np.append(rows.arm, np.arange(added, dtype=np.int32) // 2),
-            np.append(rows.reward, extremes * len(self.arms)),
-            np.arange(len(like)),
-        )
-        return replace(self, rows=more, chances=np.append(self.chances, [self.chances.mean()] * added))
-
-    def resampled(self, rng: np.random.Generator) -> ContextSampler:
-        (picks,) = draw_again([len(self.chances)], self.users, rng)
-        return replace(self, rows=replace(self.rows, order=picks), chances=self.chances[picks])
-
-    def accepted(self, rng: np.random.Generator) -> dict[str, Any]:
-        taken = self.rows.order[rng.random(len(self.chances)) < self.chances]
-        return {"rows": replace(self.rows, order=rng.permutation(taken))}
 
 
 def draw_again(

@@ -9,6 +9,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from regretless.base import checks
 from regretless.base.errors import InputError
@@ -22,7 +23,8 @@ from regretless.engine.progress_bar import progress_bar
 from regretless.engine.replay_loop import ReplayJob
 from regretless.engine.workers import Workers, checked_options, run_plans
 from regretless.offline.reading import as_log
-from regretless.offline.rejection_sampling import ContextSampler, RejectionSampler
+from regretless.offline.context_sampling import ContextSampler
+from regretless.offline.rejection_sampling import RejectionSampler
 from regretless.offline.support import probabilities
 from regretless.primitives.lanes import GROUP
 from regretless.problems.bandit.empirical import EmpiricalBandit
@@ -37,7 +39,8 @@ LONG_RUN = 2**19
 """The work of a contextual run at which the usual number of them would take ten seconds of one core."""
 PASSES = 8
 """The runs are shared among this many draws of the accepted rows, so that few rows go unused."""
-RESAMPLES = 40
+RESAMPLES, FEW_RESAMPLES = 40, 10
+"""Long runs get the few, and their errors are widened by Student's t to allow for it."""
 RESAMPLE_SHARE = 1 / 4
 """The share of the runs that each resampled log gets. Fewer than all can only overstate the error."""
 
@@ -61,7 +64,8 @@ def replay(
     order. The errors come from doing all this again on logs that are resampled from this one.
 
     If any rule reads contexts, every rule meets the accepted rows one by one, with their contexts, and a row
-    counts as a step only if the rule chooses the arm that was logged.
+    counts as a step only if the rule chooses the arm that was logged. If arms with features come and go, the
+    rows are met in their own order, each with the arms that were then in play.
 
     log: what `read_log` returns, or an agent.
     rules: one rule, a list, or {label: rule}.
@@ -83,7 +87,7 @@ def replay(
     """
     log, named = as_log(log).by_decision(), labelled(rules)
     contextual = [rule for rule in named.values() if isinstance(rule, ContextualRule)]
-    if contextual and log.context is None:
+    if contextual and log.context is None and log.arm_rows is None:
         raise InputError(
             f"{contextual[0]} reads contexts, but the log has none; read it with context=['device'], say"
         )
@@ -98,15 +102,20 @@ def replay(
     require_room(list(jobs), runs, pool.size(), target)
 
     share, resample_runs = round_up(-(-runs // PASSES), GROUP), int(np.ceil(runs * RESAMPLE_SHARE))
-    total = (runs + RESAMPLES * resample_runs) * sampler.steps * len(jobs)
+    resamples = FEW_RESAMPLES if are_long(jobs) else RESAMPLES
+    total = (runs + resamples * resample_runs) * sampler.steps * len(jobs)
     plans = plan_all(jobs, runs, target)
     with progress_bar(total, ReplayResult.unit, progress) as report:
         replayer = Replayer(plans, np.random.default_rng(seed), pool, report)
-        passes = (replayer.run(sampler, min(share, runs - done)) for done in range(0, runs, share))
+        passes = (replayer.run([sampler], min(share, runs - done))[0] for done in range(0, runs, share))
         recordings = reduce(absorbed, passes)
-        widened = sampler.widened(problem.reward_range)
-        resamples = (replayer.run(widened.resampled(replayer.rng), resample_runs) for _ in range(RESAMPLES))
-        spreads = reduce(absorbed, (list(map(as_one_run, each)) for each in resamples))
+        widened, draws = sampler.widened(problem.reward_range), []
+        # A single run takes one thread, so several logs are replayed at once.
+        at_once = FEW_RESAMPLES if resample_runs == 1 else 1
+        for _ in range(resamples // at_once):
+            drawn = replayer.run([widened.resampled(replayer.rng) for _ in range(at_once)], resample_runs)
+            draws += [list(map(as_one_run, each)) for each in drawn]
+        spreads = reduce(absorbed, draws)
     entries = {  # with jobs that do not hold the log's contexts
         label: RuleRuns(
             ReplayJob(problem, job.rule, sampler.steps),
@@ -117,14 +126,19 @@ def replay(
         for label, job, each, recording, spread in zip(named, jobs, plans, recordings, spreads, strict=True)
     }
     arms_left_out = tuple(arm for arm in log.arms if arm not in sampler.arms)
-    return ReplayResult(entries, seed, len(log), len(log) - len(problem.rewards.values), arms_left_out)
+    return ReplayResult(entries, seed, len(log), len(log) - sampler.size, arms_left_out)
 
 
 def usual_runs(jobs: list[BanditJob]) -> int:
     """Return the default number of runs. Long ones differ from each other hardly more than logs do."""
     if isinstance(jobs[0], ReplayJob):
         return USUAL_RUNS
-    return CONTEXTUAL_RUNS if max(job.work() for job in jobs) < LONG_RUN else FEW_RUNS
+    return FEW_RUNS if are_long(jobs) else CONTEXTUAL_RUNS
+
+
+def are_long(jobs: list[BanditJob]) -> bool:
+    """Tell whether these are contextual runs of which the usual number would take long."""
+    return not isinstance(jobs[0], ReplayJob) and max(job.work() for job in jobs) >= LONG_RUN
 
 
 def replay_job(sampler: RejectionSampler, problem: EmpiricalBandit, rule: Any) -> BanditJob:
@@ -147,15 +161,17 @@ class Replayer:
     report: Callable[[int], None]
     done: int = 0
 
-    def run(self, sampler: RejectionSampler, runs: int) -> list[Recording]:
-        """Return each rule's recording."""
-        fields, seed = sampler.accepted(self.rng), integer_seed(self.rng)
+    def run(self, samplers: list[RejectionSampler], runs: int) -> list[list[Recording]]:
+        """Return, for each sampler, each rule's recording."""
+        draws, seed = [sampler.accepted(self.rng) for sampler in samplers], integer_seed(self.rng)
         plans = [
-            dataclasses.replace(each, job=dataclasses.replace(each.job, **fields)) for each in self.plans
+            dataclasses.replace(each, job=dataclasses.replace(each.job, **fields))
+            for fields in draws
+            for each in self.plans
         ]
         recordings = run_plans(plans, runs, seed, self.pool, lambda done: self.report(self.done + done))
-        self.done += runs * sampler.steps * len(plans)
-        return recordings
+        self.done += runs * samplers[0].steps * len(plans)
+        return [recordings[start : start + len(self.plans)] for start in range(0, len(plans), len(self.plans))]
 
 
 def absorbed(earlier: list[Recording], later: list[Recording]) -> list[Recording]:
@@ -172,6 +188,9 @@ def as_one_run(recording: Recording) -> Recording:
 
 def with_errors(recording: Recording, spread: Recording) -> Recording:
     """Give a recording the errors that resampled logs showed."""
+    for each in spread:
+        if each.runs < RESAMPLES:
+            each.squares *= (special.stdtrit(each.runs - 1, 0.975) / special.ndtri(0.975)) ** 2
     return Recording(
         *(Bootstrapped(**vars(own), resampled=other) for own, other in zip(recording, spread, strict=True))
     )

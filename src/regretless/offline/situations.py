@@ -58,7 +58,7 @@ class Lessons(NamedTuple):
 
     @classmethod
     def of(cls, log: LogData, probabilities: Floats) -> Lessons:
-        """Weight rows by their inverse probability, so that no arm is judged by the users who were sent to it.
+        """Weight rows by their inverse probability, so that no arm is judged by the users sent to it.
 
         Each arm's weights sum to its effective sample size, which is what ridges are weighed against. They
         are cut off at √pulls times their expected mean (Ionides, 2008), so that no row stands for its arm.

@@ -78,7 +78,8 @@ class ContextReader:
             count = len(self.names.get(key, ()))
             if key not in unpacked and count > max(MOST_FEATURES, (self.rows + len(part.rows)) / 2):
                 raise InputError(
-                    f"{key!r} has {count:,} categories, as an identifier would; leave it out, or group its values"
+                    f"{key!r} has {count:,} categories, as an identifier would; "
+                    "leave it out, or group its values"
                 )
         self.rows += len(part.rows)
 
