@@ -25,7 +25,9 @@ def users(rng, count=400, rows=20, rate=0.2):
     """Keep each user, who has a rate of their own, in one arm."""
     user = np.repeat(np.arange(count), rows)
     arm, rates = rng.choice(["a", "b"], count), rng.beta(1, 1 / rate - 1, count)
-    return pd.DataFrame({"user": user, "arm": arm[user], "reward": rng.random(len(user)) < rates[user], "probability": 0.5})
+    return pd.DataFrame(
+        {"user": user, "arm": arm[user], "reward": rng.random(len(user)) < rates[user], "probability": 0.5}
+    )
 
 
 def days(rng, count=14):
@@ -64,14 +66,24 @@ IN_SLATES = {"slot": "position", "slate": "page"}
 CASES = {
     "400 users with 20 rows each": (users, {"user": "user"}, "a", 0.2),
     "the same, without `user=`": (users, {}, "a", 0.2),
-    "60 users with 50 rows each, rate 0.02": (lambda rng: users(rng, 60, 50, 0.02), {"user": "user"}, "a", 0.02),
-    "daily counts, the arm with a tenth": (days, {"trials": "visitors", "probability": {"a": 0.9, "b": 0.1}}, "b", 0.06),
+    "60 users with 50 rows each, rate 0.02": (
+        lambda rng: users(rng, 60, 50, 0.02),
+        {"user": "user"},
+        "a",
+        0.02,
+    ),
+    "daily counts, the arm with a tenth": (
+        days,
+        {"trials": "visitors", "probability": {"a": 0.9, "b": 0.1}},
+        "b",
+        0.06,
+    ),
     "slots, a ranking": (lambda rng: marginal(slates(rng)), {"slot": "position"}, RANKING, RANKING_VALUE),
     "slates, a ranking": (slates, IN_SLATES, RANKING, RANKING_VALUE),
     "slates, a ranking, with contexts": (slates, IN_SLATES | {"context": "kind"}, RANKING, RANKING_VALUE),
     "slates, uniform": (slates, IN_SLATES, "uniform", ATTENTION.mean() * MEANS.mean()),
     "slates, 200 pages": (lambda rng: slates(rng, 200), IN_SLATES, RANKING, RANKING_VALUE),
-}  # fmt: skip
+}
 
 
 def coverage(make, options, policy, truth, logs):
@@ -79,13 +91,17 @@ def coverage(make, options, policy, truth, logs):
     rng = np.random.default_rng(0)
     tables = [rl.evaluate(rl.read_log(make(rng), **options), policy) for _ in range(logs)]
     told = [table for table in tables if table.value.notna().all()]
-    return *np.mean([(each.low <= truth) & (truth <= each.high) for each in told], axis=0), 1 - len(told) / logs
+    return *np.mean([(each.low <= truth) & (truth <= each.high) for each in told], axis=0), 1 - len(
+        told
+    ) / logs
 
 
 def open_bandit(folder):
     """Value each log's policy on the other log, beside what it really earned."""
     options = {"arm": "item_id", "reward": "click", "probability": "propensity_score", "slot": "position"}
-    uniform, thompson = (rl.read_log(Path(folder, f"obd-men-{name}.csv"), **options) for name in ("uniform", "thompson"))
+    uniform, thompson = (
+        rl.read_log(Path(folder, f"obd-men-{name}.csv"), **options) for name in ("uniform", "thompson")
+    )
     shares = pd.crosstab(thompson.slot, np.take(thompson.arms, thompson.arm), normalize="index")
     for name, own, table in (
         ("uniform", uniform, rl.evaluate(thompson, "uniform")),

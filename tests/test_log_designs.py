@@ -33,7 +33,9 @@ def test_counts_give_what_their_decisions_would():
 
 def test_repeating_each_users_row_adds_no_certainty():
     rng = np.random.default_rng(0)
-    once = pd.DataFrame({"id": range(400), "arm": rng.choice(["a", "b"], 400), "reward": rng.random(400) < 0.3})
+    once = pd.DataFrame(
+        {"id": range(400), "arm": rng.choice(["a", "b"], 400), "reward": rng.random(400) < 0.3}
+    )
     repeated = once.loc[once.index.repeat(20)].sample(frac=1, random_state=0)
     logs = [rl.read_log(frame, user="id") for frame in (once, repeated)]
     first, second = (rl.evaluate(log, "a", assume_uniform=True) for log in logs)
@@ -77,7 +79,7 @@ def test_a_ranking_is_valued_from_either_kind_of_probability():
             assert rl.evaluate(log, policy).value.tolist() == pytest.approx([truth] * 3, abs=1e-3)
     with pytest.raises(rl.InputError, match="shares its slate and its slot"):
         rl.evaluate(rl.read_log(frame, slot="position", slate="user"), "a")
-    with pytest.raises(rl.InputError, match="'top'.*number them"):
+    with pytest.raises(rl.InputError, match=r"'top'.*number them"):
         rl.read_log(frame.assign(position="top"), slot="position")
 
 
@@ -90,7 +92,7 @@ def test_a_policy_learned_from_slates_ranks_by_merit_and_not_by_slot():
 
 
 def test_a_list_goes_by_the_agents_order_and_retired_arms_are_not_learned():
-    agent = rl.Agent(rl.UniformRandom(), ["zebra", "ant", "mole"], rng=0)
+    agent = rl.Agent(rl.LinUCB(), ["zebra", "ant", "mole"], min_probability=0.3, rng=0)
     for visit in range(300):
         arm = (decision := agent.decide(context={"age": visit % 7})).arm
         agent.report(decision.id, {"zebra": 0.1, "ant": 0.5, "mole": 0.3}[arm])
@@ -103,7 +105,9 @@ def test_a_list_goes_by_the_agents_order_and_retired_arms_are_not_learned():
 
 
 def test_a_series_goes_by_its_index(tmp_path):
-    frame = pd.DataFrame({"arm": list("ab") * 30, "reward": np.arange(60), "probability": 0.5}, range(100, 160))
+    frame = pd.DataFrame(
+        {"arm": list("ab") * 30, "reward": np.arange(60), "probability": 0.5}, range(100, 160)
+    )
     policy = pd.Series(np.where(frame.reward < 20, "a", "b"), frame.index)
     expected = rl.evaluate(frame, policy.to_numpy())
     for shuffled in (policy[::-1], pd.get_dummies(policy).astype(float)[::-1]):

@@ -115,7 +115,9 @@ class ContextualReplayLoop(BanditLoop):
     def step(self, step: int, streams: Streams) -> tuple[Number, Number, Number]:
         rows, turn, ring = self.rows, self.turn(step), len(self.rows.order)
         if step == 1:
-            self.next_place[0] = 0 if rows.arms is not None and rows.arms.changes else streams.rewards.integer(ring)
+            self.next_place[0] = (
+                0 if rows.arms is not None and rows.arms.changes else streams.rewards.integer(ring)
+            )
         place, tries = self.next_place[0], 0
         while True:
             row = rows.order[place]

@@ -42,7 +42,10 @@ class ContextSampler(RejectionSampler):
             return super().of(log, chances, steps)
         rows, candidates = np.arange(len(log)), log.candidates()
         if log.offered is not None and candidates is not None:
-            sizes = (each.sets.sum(axis=1)[each.of_row] for each in (candidates.shared_with(log.offered), candidates))
+            sizes = (
+                each.sets.sum(axis=1)[each.of_row]
+                for each in (candidates.shared_with(log.offered), candidates)
+            )
             rows = rows[np.equal(*sizes)]
         if len(rows) < FEWEST_STEPS:
             raise InputError(
@@ -67,8 +70,12 @@ class ContextSampler(RejectionSampler):
             )
         if candidates is None:
             require_every_arm(log, chances)
-        elif fault := mean_weight_fault(1 / (chances * candidates.sets.sum(axis=1)[candidates.of_row]), Units(log)):
-            raise InputError(f"cannot tell: {fault}; use a log in which every arm in play always had a chance")
+        elif fault := mean_weight_fault(
+            1 / (chances * candidates.sets.sum(axis=1)[candidates.of_row]), Units(log)
+        ):
+            raise InputError(
+                f"cannot tell: {fault}; use a log in which every arm in play always had a chance"
+            )
         context, acceptance = Situations.of(log).context, least / chances
         rows = LoggedRows(
             len(context.schema),

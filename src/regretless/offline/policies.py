@@ -88,7 +88,7 @@ def aligned(log: LogData, table: Any, argument: str) -> Any:
     index = table.index
     if index.equals(labels) or not (index.is_unique and labels.isin(index).all()):
         return table
-    if labels is own and not (isinstance(index, pd.RangeIndex) and len(index) == len(log)):
+    if labels is own and not index.equals(pd.RangeIndex(len(log))):
         return table.loc[labels]
     if len(index) != len(log):
         return table

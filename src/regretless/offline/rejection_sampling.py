@@ -12,7 +12,6 @@ from regretless.base import checks
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.engine.bandit_job import BanditJob
-from regretless.engine.contextual_replay_loop import ContextualReplayJob, LoggedRows
 from regretless.engine.replay_loop import ReplayJob
 from regretless.logs.data import LogData
 from regretless.offline.support import require_every_arm, rows_of

@@ -22,8 +22,8 @@ from regretless.engine.planning import Plan, plan_all, require_room
 from regretless.engine.progress_bar import progress_bar
 from regretless.engine.replay_loop import ReplayJob
 from regretless.engine.workers import Workers, checked_options, run_plans
-from regretless.offline.reading import as_log
 from regretless.offline.context_sampling import ContextSampler
+from regretless.offline.reading import as_log
 from regretless.offline.rejection_sampling import RejectionSampler
 from regretless.offline.support import probabilities
 from regretless.primitives.lanes import GROUP
@@ -171,7 +171,9 @@ class Replayer:
         ]
         recordings = run_plans(plans, runs, seed, self.pool, lambda done: self.report(self.done + done))
         self.done += runs * samplers[0].steps * len(plans)
-        return [recordings[start : start + len(self.plans)] for start in range(0, len(plans), len(self.plans))]
+        return [
+            recordings[start : start + len(self.plans)] for start in range(0, len(plans), len(self.plans))
+        ]
 
 
 def absorbed(earlier: list[Recording], later: list[Recording]) -> list[Recording]:
