@@ -29,19 +29,35 @@ def why_unavailable():
     return None if programs() else "no PostgreSQL server is installed"
 
 
+def pooler_program():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Server:
-    def __init__(self, *, fsync=False):
+    def __init__(self, *, fsync=False, standby_of=None):
         self.folder, self.fsync = Path(tempfile.mkdtemp(prefix="postgres-")), fsync
         # The server refuses to run as root.
         self.user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
         (self.folder / "password").write_text(PASSWORD)
         if self.user:
             shutil.chown(self.folder, self.user)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        self.run(
-            "initdb", "--username=shop", "--pwfile=password", "--auth=password", "--no-sync", "--no-locale"
-        )
+        self.port = free_port()
+        if standby_of:
+            self.run("pg_basebackup", f"--dbname={standby_of.url()}", "-R", "--checkpoint=fast", "--no-sync")
+        else:
+            self.run(
+                "initdb",
+                "--username=shop",
+                "--pwfile=password",
+                "--auth=password",
+                "--no-sync",
+                "--no-locale",
+            )
         self.start()
 
     def run(self, program, *arguments):
@@ -66,7 +82,7 @@ class Server:
     def execute(self, statement, database="postgres"):
         import psycopg
 
-        with psycopg.connect(self.url(database), autocommit=True) as connection:
+        with psycopg.connect(self.url(database), autocommit=True, client_encoding="utf8") as connection:
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
@@ -74,6 +90,25 @@ class Server:
         name = f"shop_{secrets.token_hex(4)}"
         self.execute(f"CREATE DATABASE {name}")
         return name
+
+    @contextlib.contextmanager
+    def pooler(self, size):
+        """Yield the port of a PgBouncer in transaction mode, with this many connections to the server."""
+        port = free_port()
+        (self.folder / "users").write_text(f'"shop" "{PASSWORD}"')
+        (self.folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = plain\nauth_file = users\n"
+            f"pool_mode = transaction\ndefault_pool_size = {size}\nserver_round_robin = 1\n"
+            "log_connections = 0\nlog_disconnections = 0\n"
+        )
+        command = [pooler_program(), "pooler.ini"]
+        with subprocess.Popen(command, cwd=self.folder, user=self.user, stderr=subprocess.PIPE) as process:
+            try:
+                assert any(b"process up" in line for line in process.stderr)
+                yield port
+            finally:
+                process.kill()
 
 
 @functools.cache
@@ -83,5 +118,8 @@ def shared_server():
     return server
 
 
-if __name__ == "__main__" and (reason := why_unavailable()):
-    print(f"The PostgreSQL tests were skipped: {reason}.")
+if __name__ == "__main__":
+    if reason := why_unavailable():
+        print(f"The PostgreSQL tests were skipped: {reason}.")
+    elif not pooler_program():
+        print("The tests through a pooler were skipped: PgBouncer is not installed.")

@@ -1,14 +1,12 @@
 """What only PostgreSQL has: a server that restarts, connections that break, passwords, and many agents."""
 
-import contextlib
 import multiprocessing
-import socket
-import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from postgres_proxy import Proxy
 from postgres_server import PASSWORD, shared_server
 from scipy import stats
 from stores import (
@@ -23,6 +21,7 @@ from stores import (
 )
 
 import regretless as rl
+from regretless.store.records import ROWS
 
 pytestmark = needs_postgres
 
@@ -40,54 +39,6 @@ def place():
     return new_place("postgres", None)
 
 
-class Proxy:
-    """Relays to the server, and breaks the connection at the next message with a given word in it."""
-
-    def __init__(self, port):
-        self.listener, self.target = socket.create_server(("127.0.0.1", 0)), ("127.0.0.1", port)
-        self.port, self.word, self.fault, self.delayed = self.listener.getsockname()[1], None, None, None
-        self.answered = threading.Event()
-        threading.Thread(target=self.accept, daemon=True).start()
-
-    def accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                client, upstream = self.listener.accept()[0], socket.create_connection(self.target)
-                cut = threading.Event()
-                for relay in (self.requests, self.answers):
-                    threading.Thread(target=relay, args=(client, upstream, cut), daemon=True).start()
-
-    def requests(self, client, upstream, cut):
-        with contextlib.suppress(OSError):
-            while data := client.recv(65536):
-                if self.word and self.word in data:
-                    self.word = None
-                    cut.set()
-                    if self.fault != "answer lost":
-                        self.delayed = upstream, data
-                        client.shutdown(socket.SHUT_RDWR)
-                        return
-                upstream.sendall(data)
-            upstream.shutdown(socket.SHUT_RDWR)
-
-    def answers(self, client, upstream, cut):
-        with contextlib.suppress(OSError), client, upstream:
-            while (data := upstream.recv(65536)) and not cut.is_set():
-                client.sendall(data)
-            self.answered.set()
-            client.shutdown(socket.SHUT_RDWR)
-
-    @contextlib.contextmanager
-    def breaking(self, word, fault):
-        self.word, self.fault, self.answered = word, fault, threading.Event()
-        yield
-        assert self.word is None
-        if fault == "request late":
-            self.answered.clear()
-            self.delayed[0].sendall(self.delayed[1])
-            assert self.answered.wait(60)
-
-
 @pytest.mark.parametrize("fault", ["request lost", "request late", "answer lost"])
 def test_a_call_whose_connection_breaks_counts_once(server, place, fault):
     proxy = Proxy(server.port)
@@ -95,17 +46,17 @@ def test_a_call_whose_connection_breaks_counts_once(server, place, fault):
         server.url(port=proxy.port) + "?sslmode=disable", RULE, ["red"], name=place["name"]
     )
     with proxy.listener, agent:
-        with proxy.breaking(b'"arms":[0]', fault):
+        with proxy.breaking(b"'decide'", fault):
             decision = agent.decide()
         with proxy.breaking(decision.id[:24].encode(), fault):
             assert agent.report(decision.id, 2)
-        with proxy.breaking(b'"rewards":[4.0]', fault):
+        with proxy.breaking(b"'update'", fault):
             agent.update("red", 4)
         second = agent.decide()
-        with proxy.breaking(b"6.0]", fault):
-            agent._store._contended_until = 0
+        with proxy.breaking(b"'report'", fault):
+            agent._session.store._history.contended_until = 0
             assert agent.report(second.id, 6)
-        with proxy.breaking(b"pink", fault):
+        with proxy.breaking(b"'add'", fault):
             agent.add_arms(["pink"])
         for each in (agent, rl.DurableAgent(**place)):
             assert each.estimates().iloc[:, :3].to_numpy().tolist() == [[4, 3, 0], [0, 0, 0]]
@@ -150,8 +101,9 @@ def test_a_busy_worker_steps_past_a_commit_in_progress_and_a_failed_one_leaves_n
     agent = rl.DurableAgent(**place, rule=RULE, arms=COLOURS)
     with psycopg.connect(server.url()) as stuck, ThreadPoolExecutor(1) as pool:
         stuck.execute(
-            "SELECT regretless_append_2(%s, 0, %s, 1, 1, 'update', %s, false" + ", NULL" * 10 + ")",
-            (agent._store._id, agent._seen.mark, '{"arms":[0],"rewards":[99]}'),
+            "SELECT regretless_append_3(agent, 0, mark, 1, 1, 'update', %s, false" + ", NULL" * 11 + ") "
+            "FROM regretless_events_3 WHERE agent = %s AND number = 0",
+            (b'{"arms":[0],"rewards":[99]}', agent._session.store._id),
         )
         try:
             pool.submit(lambda: [agent.decide() for _ in range(10)]).result(timeout=30)
@@ -184,7 +136,7 @@ def test_workers_make_the_tables_at_once_and_agents_do_not_mix(server):
 
 def test_a_busy_worker_never_serves_an_arm_that_another_has_retired(place, monkeypatch):
     agent, operator = (rl.DurableAgent(**place, rule=rl.BetaThompson(), arms=COLOURS) for _ in range(2))
-    monkeypatch.setattr(agent._store, "_contended_until", float("inf"))
+    monkeypatch.setattr(agent._session.store._history, "contended_until", float("inf"))
     keyed = agent.decide(["red"], key="ada")
     operator.retire_arms(["red"])
     assert agent.decide(key="ada") != keyed
@@ -212,35 +164,54 @@ def test_busy_workers_log_true_probabilities_and_learn(place, rule):
     assert agent.estimates()[["pulls", "pending"]].sum().tolist() == [900, 0]
 
 
+@pytest.mark.parametrize(
+    "settings", [{}, {"expire_after": 20, "default_reward": 0}], ids=["lost", "expiring"]
+)
 @pytest.mark.parametrize("analysed", [False, True])
-def test_a_calls_work_does_not_grow_with_the_history(server, monkeypatch, analysed):
-    clock, url = stopped_clock(monkeypatch), server.url(server.new_database())
-    agent = rl.DurableAgent(url, RULE, COLOURS, expire_after=100, default_reward=0)
-    rows_read = (
-        "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname ~ '^regretless'"
-    )
+def test_a_calls_work_grows_neither_with_the_history_nor_during_a_dump(
+    server, monkeypatch, analysed, settings
+):
+    import psycopg
+
+    clock, database = stopped_clock(monkeypatch), server.new_database()
+    agent = rl.DurableAgent(server.url(database), RULE, COLOURS, **settings)
 
     def visits(count):
         for _ in range(count):
             clock.now += 1
-            key, _ = clock.now, agent.decide()
-            assert agent.decide(key=int(key)) == agent.decide(key=int(key))
-            agent.report(key=int(key), reward=1)
+            key = int(clock.now)
+            if settings or key % 50 == 0:
+                agent.decide()
+            assert agent.decide(key=key) == agent.decide(key=key)
+            agent.report(key=key, reward=key % 2)
 
-    agent.decide()
+    def rows_read():
+        query = (
+            "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname ~ '^regretless'"
+        )
+        return agent._session.store._connection.rows(query)[0][0]
+
+    visits(1)
     if analysed:  # while the tables are tiny, so that reading them whole looks best
-        agent._store._connection._cursor.execute("VACUUM ANALYZE")
-    visits(300)
-    with agent._store._connection.cursor() as cursor, cursor.connection.transaction():
-        (before,) = cursor.execute(rows_read).fetchone()
-        visits(1)
-        assert cursor.execute(rows_read).fetchone()[0] - before < 100
+        server.execute("VACUUM ANALYZE", database)
+    with psycopg.connect(server.url(database)) as dump:
+        dump.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT txid_current()")
+        visits(200)
+        # The server's counts are those since it last published them, which it does only between transactions.
+        monkeypatch.setattr(agent._session.store._connection, "begin_call", lambda: None)
+        with agent._session.store._connection.one_transaction():
+            before = rows_read()
+            visits(1)
+            assert rows_read() - before < 150
 
 
 def test_a_worker_follows_a_database_that_went_back_in_time(server, place):
     agent = rl.DurableAgent(**place, rule=RULE, arms=COLOURS)
     serve(agent, 5)
-    server.execute(f"DELETE FROM regretless_events WHERE agent = {agent._store._id} AND number > 4")
+    for table, last in (("events", 4), ("decisions", 4 * ROWS)):
+        server.execute(
+            f"DELETE FROM regretless_{table}_3 WHERE agent = {agent._session.store._id} AND number > {last}"
+        )
     serve(rl.DurableAgent(**place), 4)
     serve(agent, 1)
     assert len(agent.decisions()) == 7
@@ -249,7 +220,7 @@ def test_a_worker_follows_a_database_that_went_back_in_time(server, place):
 
 def test_no_password_is_shown(server, place):
     agent = rl.DurableAgent(**place, rule=RULE, arms=COLOURS)
-    assert PASSWORD not in f"{agent!r} {agent.path} {agent._store}"
+    assert PASSWORD not in f"{agent!r} {agent.path} {agent._session.store}"
     url = server.url()
     wrong = [
         url.replace(PASSWORD, f"{PASSWORD}x"),
@@ -265,7 +236,7 @@ def test_no_password_is_shown(server, place):
     ]
     calls = [lambda each=each: rl.DurableAgent(each, RULE, 2) for each in wrong]
     calls += [lambda: rl.DurableAgent(url, name="nobody"), lambda: agent.backup(url)]
-    calls += [lambda: rl.read_log(url), lambda: rl.read_log(Path(url))]
+    calls += [lambda: rl.read_log(url), lambda: rl.read_log(Path(url)), lambda: rl.load(url)]
     for call in [*calls, lambda: rl.DurableAgent(**place, min_probability=0.1)]:
         with pytest.raises((rl.InputError, OSError)) as caught:
             call()

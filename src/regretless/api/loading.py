@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import json
 import zipfile
-import zlib
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,11 +23,11 @@ from regretless.results.encoding import Arrays, decoded
 from regretless.results.replay import Bootstrapped, ReplayResult
 from regretless.results.saving import DOCUMENT, FORMAT
 from regretless.results.study import Study
+from regretless.store.locations import may_hold_password
 
 KINDS: dict[str, tuple[Any, Any]] = {
     result.__name__: (result, job) for job, result in (RESULTS | {ReplayJob: ReplayResult}).items()
 }
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, TypeError, ValueError)
 
 
 def load(path: str | PathLike[str]) -> Result | Study[Any]:
@@ -37,13 +36,21 @@ def load(path: str | PathLike[str]) -> Result | Study[Any]:
     Rules and problems that are not built in come back as descriptions. Tables, plots and rankings work
     without their classes, but they cannot be run again.
     """
+    if may_hold_password(path):
+        raise InputError(
+            "path must be a file that result.save wrote, got a URL; for an agent, use DurableAgent"
+        )
     with Path(path).open("rb") as file:
         try:
             archive = zipfile.ZipFile(file)
             document = json.loads(archive.read(DOCUMENT))
             if document["format"] <= FORMAT:
                 return contents(document, arrays_in(archive))
-        except DAMAGE as error:
+        except MemoryError:
+            raise InputError(
+                f"{path} is damaged, or needs more memory than there is; give a file that result.save wrote"
+            ) from None
+        except Exception as error:  # an edited value can fail in any way
             raise InputError(
                 f"{path} is not a saved result, or is damaged ({error}); give a file that result.save wrote"
             ) from None

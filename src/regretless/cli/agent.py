@@ -22,33 +22,20 @@ app = typer.Typer(
 Place = Annotated[str, typer.Argument(help="An agent's file, or a URL such as postgresql://user@host/shop.")]
 Name = Annotated[str | None, typer.Option(help="Which of a PostgreSQL database's agents. [default: default]")]
 Arms = Annotated[list[str], typer.Argument(help="The arms' names.")]
+SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 @app.command()
-def status(place: Place, name: Name = None) -> None:
+def status(
+    place: Place,
+    name: Name = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Write one JSON object.")] = False,
+) -> None:
     """Show the rule, the settings, and each arm's decisions and estimate."""
-    import pandas as pd
+    from regretless.cli.agent_status import Status
 
-    from regretless.store.reading import opened, outline, read_decisions
-
-    with opened(place, name) as store:
-        names, retired, history = outline(store)
-    settings = {key: value for key, value in history[-1].items() if key not in ("rule", "seed")}
-    decisions = read_decisions(place, name=name)
-    table = pd.DataFrame({"retired": [arm in retired for arm in names]}, pd.Index(names, name="arm"))
-    for kind in ("reported", "expired", "pending"):
-        table[kind] = decisions.arm[decisions.status == kind].value_counts().reindex(names, fill_value=0)
-    rule, note = history[-1]["rule"]["class"], ""
-    try:
-        with regretless.DurableAgent(place, name=name) as agent:
-            rule = str(agent.rule)
-            table = table.join(agent.estimates()[["pulls", "estimate"]])
-            if isinstance(agent.rule, regretless.ContextualRule):
-                note = f"\n\nWeights:\n{agent.weights().T.to_string(float_format='{:.6g}'.format)}"
-    except InputError as error:  # such as a rule of the user's own, which a command cannot load
-        note = f"\n\nNo estimates: {error}"
-    print(", ".join([rule, *(f"{key}={value}" for key, value in settings.items() if value is not None)]))
-    print(f"\n{table.reset_index().to_string(index=False, float_format='{:.6g}'.format)}{note}")
+    found = Status.of(place, name)
+    print(found.as_json() if as_json else found)
 
 
 @app.command()
@@ -98,8 +85,14 @@ def export(
     if "context" in frame:
         contexts = ["" if each is None else json.dumps(each) for each in frame.context]
         frame["context"] = pd.Series(contexts, dtype=str)
+
+    def write_private(path: Path) -> None:
+        write_csv(frame, path)
+        path.chmod(0o600)
+
     if target:
-        write_all(target.parent, {target.name: lambda path: write_csv(frame, path)})
+        # It holds users' contexts, and ids under which anyone could report.
+        write_all(target.parent, {target.name: write_private})
         print(f"Wrote {len(frame):,} decisions to {file}", file=sys.stderr)
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -116,6 +109,48 @@ def backup(
 
     back_up(place, file, name=name)
     print(f"Wrote {file}", file=sys.stderr)
+
+
+@app.command()
+def forget(
+    place: Place,
+    keys: Annotated[list[str], typer.Argument(help="The keys that decide(key=) was given.")],
+    name: Name = None,
+) -> None:
+    """Remove some people's keys and contexts. Their decisions and rewards stay, anonymous."""
+    from regretless.base import checks
+
+    with regretless.DurableAgent(place, name=name) as agent:
+        print(f"Forgot the key and context of {checks.counted(agent.forget(key=keys), 'decision')}")
+
+
+@app.command()
+def prune(
+    place: Place,
+    older_than: Annotated[str, typer.Option(help="An age with its unit, such as 90d, 12h, 30m or 45s.")],
+    name: Name = None,
+) -> None:
+    """Remove old decisions for good. What was learned from them, and the verdict, are kept."""
+    from regretless.base import checks
+
+    if not (age := re.fullmatch(r"(\d+(?:\.\d+)?) ?([dhms])", older_than)):
+        raise InputError(
+            f"--older-than must be a number and one of d, h, m and s, as in 90d, got {older_than!r}"
+        )
+    with regretless.DurableAgent(place, name=name) as agent:
+        print(
+            f"Pruned {checks.counted(agent.prune(older_than=float(age[1]) * SECONDS_IN[age[2]]), 'decision')}"
+        )
+
+
+@app.command()
+def upgrade(place: Place, name: Name = None) -> None:
+    """Move an agent to this release's format now, and not at its first write. Older workers then stop."""
+    from regretless.store.reading import opened
+    from regretless.store.records import FORMAT
+
+    with opened(place, name) as store, store.transaction(writing=True):
+        print(f"{store} has format {FORMAT}", file=sys.stderr)
 
 
 def as_named(arms: list[str], place: str, name: str | None) -> list[Any]:

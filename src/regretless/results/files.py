@@ -16,7 +16,7 @@ from regretless.base.errors import InputError
 
 Writer: TypeAlias = Callable[[Path], object]
 
-FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
+FORMULA_START = r"^(?='*(?:\s*[=+\-@]|[\t\r]))"
 CELLS_WORTH_DUCKDB = 300_000
 """DuckDB writes five times as fast as pandas, but takes a tenth of a second to import."""
 

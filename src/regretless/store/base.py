@@ -2,19 +2,40 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from regretless.store.records import DecisionRecord, Entry, Event, Origin, Position
+from regretless.store.columns import Page
+from regretless.store.records import (
+    HELD,
+    PENDING,
+    DecisionRecord,
+    Entry,
+    Event,
+    Origin,
+    Position,
+    events_of,
+    to_json,
+)
 
 PAGE = 2000
 """The most rows that one reading returns, so that no reader keeps the writers waiting."""
 SNAPSHOTS_KEPT = 4
 BUSY_TIMEOUT = 60.0
 """The seconds to wait for another process's lock."""
+END = 2**62
+"""Above every number."""
+
+Outcome: TypeAlias = Literal["taken", "late", "repeated", "unknown"]
+Report: TypeAlias = tuple[int, str, float]
+"""A decision's number and token, and its reward."""
+Appended: TypeAlias = tuple[int, list[Entry]]
+"""An event's number and, if it came straight after the last one seen, its entry. Otherwise its number and
+some of the events after that one, with no gaps: perhaps none."""
 
 
 class ConflictError(Exception):
@@ -22,13 +43,25 @@ class ConflictError(Exception):
 
 
 class HistoryChangedError(Exception):
-    """The store no longer has the event that the caller saw last, as after a backup is restored."""
+    """The store no longer has the event that the caller saw last: it was pruned, or a backup restored."""
+
+
+class Erasure(NamedTuple):
+    """What forgetting a person changes, besides deleting every snapshot."""
+
+    keys: Sequence[str]
+    """Hashed. Their decisions lose the key and the context."""
+    events: Sequence[tuple[int, Event]] = ()
+    """Control events, by number, as they are to read from now on."""
+    summary: str | None = None
+    """The same for the summary."""
 
 
 class Store(ABC):
     """One agent's history of events and table of decisions. One thread uses it at a time.
 
     Everything but `is_blank`, `create`, `backup` and `close` is called inside `transaction`.
+    Decisions are always in the order of their numbers, which no clock can upset.
     """
 
     path: Path | str
@@ -47,7 +80,6 @@ class Store(ABC):
         """Tell whether `create` may have anything to do."""
         return True
 
-    @abstractmethod
     def create(self, origin: Origin) -> None:
         """Make the agent, unless there is one."""
 
@@ -55,34 +87,39 @@ class Store(ABC):
     def transaction(self, *, writing: bool) -> AbstractContextManager[Any]:
         """Group calls. What they wrote is safely stored when the block ends."""
 
+    def backup(self, path: Path) -> None:
+        """Write the agent as it is at one moment to a new SQLite file."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Let go of the connection and of every lock, even if Ctrl-C has left a transaction open."""
+
+    # The history
+
     @abstractmethod
     def origin(self) -> tuple[Origin, Position]:
-        """Return what the agent was made with, and the start of its history."""
+        """Return what the agent was made with, and event 0. If there is a `summary`, go on from that."""
 
     @abstractmethod
     def events_after(self, seen: Position) -> list[Entry]:
         """Return the next events, with no gaps. If there are fewer than PAGE, no other was acknowledged."""
 
     @abstractmethod
-    def control_events(self) -> list[Event]:
-        """Return every change to the arms or the settings, in order."""
+    def _control_entries(self) -> list[Entry]: ...
+
+    def control_events(self) -> list[tuple[int, Event]]:
+        """Return every change to the arms, the features or the settings, with its number, in order."""
+        entries = self._control_entries()
+        return [(entry.number, event) for entry, event in zip(entries, events_of(entries), strict=True)]
 
     def require_no_control_after(self, seen: Position) -> None:
         """Raise ConflictError if the arms or settings have changed, which a transaction may rule out."""
 
     @abstractmethod
     def append(
-        self,
-        seen: Position,
-        event: Event,
-        decision: DecisionRecord | None = None,
-        learned: Sequence[DecisionRecord] = (),
-    ) -> tuple[int, list[Entry]]:
-        """Store an event, with the decision that it makes or the held ones that it learns from.
-
-        Return its number and, if it came straight after `seen`, its entry. Otherwise return its number and
-        some of the events after `seen`, with no gaps: perhaps none.
-        """
+        self, seen: Position, event: Event, made: Sequence[DecisionRecord] = (), learned: Sequence[int] = ()
+    ) -> Appended:
+        """Store an event, with the decisions that it makes or the numbers of the held ones that it learns."""
 
     @abstractmethod
     def snapshot(self, maker: str, after: int) -> tuple[Position, str] | None:
@@ -92,46 +129,138 @@ class Store(ABC):
     def save_snapshot(self, maker: str, position: Position, state: str) -> None:
         """Replace this code's snapshot. Those of a few other versions stay, for a rolling deploy."""
 
-    @abstractmethod
-    def decision(self, number: int) -> DecisionRecord | None:
-        """Look a decision up."""
+    # The decisions
 
     @abstractmethod
-    def decision_for(self, key: str) -> DecisionRecord | None:
-        """Return the latest decision for a hashed key."""
+    def lookup(self, numbers: Sequence[int]) -> list[DecisionRecord | None]:
+        """Return the decision under each number."""
+
+    def contexts(self, numbers: Sequence[int]) -> list[bytes | None]:
+        """Return the contexts of the decisions that some events name."""
+        found = self.lookup(numbers)
+        if not all(found):
+            raise HistoryChangedError
+        return [each.context for each in found if each]
+
+    @abstractmethod
+    def decisions_of(self, keys: Sequence[str]) -> list[DecisionRecord]:
+        """Return every decision of some distinct hashed keys. Each key's are in order."""
+
+    def decisions_for(self, keys: Sequence[str]) -> list[DecisionRecord | None]:
+        """Return the latest decision for each hashed key."""
+        latest = {each.key: each for each in self.decisions_of(list(set(keys)))}
+        return list(map(latest.get, keys))
 
     @abstractmethod
     def decisions_after(self, number: int) -> list[DecisionRecord]:
         """Return the next decisions, up to PAGE of them."""
 
     @abstractmethod
-    def settle(self, number: int, token: str, reward: float, made_after: float) -> bool:
-        """Give a decision its reward, if it is pending, has this token and is recent enough."""
+    def columns_after(self, number: int) -> Page:
+        """Return the next decisions as arrays, up to COLUMN_PAGE of them."""
 
     @abstractmethod
-    def expire(self, made_by: float, reward: float) -> int:
-        """Give a reward to every pending decision made by this time, and count them."""
+    def at_stage(
+        self, stage: int, after: int = 0, before: int = END, limit: int = PAGE
+    ) -> list[DecisionRecord]:
+        """Return the first pending decisions, or held ones, between two numbers, `unlabelled`."""
 
-    @abstractmethod
-    def oldest_pending(self) -> DecisionRecord | None:
-        """Return the earliest decision with no reward."""
+    def first_pending(self, after: int = 0) -> int | None:
+        """Return the lowest number above this one of a decision with no reward."""
+        return next((each.number for each in self.at_stage(PENDING, after, limit=1)), None)
 
-    @abstractmethod
-    def held(self, seen: int, before: DecisionRecord | None) -> list[DecisionRecord]:
-        """Return the earliest held decisions, up to PAGE, numbered up to `seen` and made before another."""
+    def held(self, before: int, limit: int = PAGE) -> list[DecisionRecord]:
+        """Return the first held decisions below a number, `unlabelled`."""
+        return self.at_stage(HELD, 0, before, limit)
 
-    @abstractmethod
+    def _all_at_stage(self, stage: int) -> Iterator[DecisionRecord]:
+        after, limit = 0, 2  # most callers stop at one of the first
+        while page := self.at_stage(stage, after, limit=limit):
+            yield from page
+            if len(page) < limit:
+                return
+            after, limit = page[-1].number, min(16 * limit, PAGE)
+
     def held_range(self) -> tuple[float, float] | None:
         """Return the lowest and highest reward that is held."""
+        rewards = {each.reward or 0.0 for each in self._all_at_stage(HELD)}
+        return (min(rewards), max(rewards)) if rewards else None
 
     @abstractmethod
     def passed_over(self) -> int:
         """Count the pending decisions that were made before a learned one."""
 
-    def backup(self, path: Path) -> None:
-        """Write the agent as it is at one moment to a new SQLite file."""
-        raise NotImplementedError
+    @abstractmethod
+    def settle(self, reports: Sequence[Report], made_after: float) -> list[Outcome]:
+        """Give rewards to distinct decisions. If any is "unknown", nothing is written.
+
+        A decision's first report is "taken" if it is pending and recent enough. Otherwise it is "late", and
+        is kept apart from the reward. Every other report is "repeated".
+        """
 
     @abstractmethod
-    def close(self) -> None:
-        """Let go of the connection."""
+    def late_counts(self) -> dict[int, int]:
+        """Count each arm's late reports."""
+
+    @abstractmethod
+    def _next_time_by(self, number: int, now: float) -> float:
+        """Return the time of the first later decision that is not from the future, or infinity."""
+
+    def _overdue(self, made_by: float, now: float) -> Iterator[int]:
+        """Yield the pending decisions, as far as the first that is recent.
+
+        One from the future had a wrong clock, and goes by the next one that did not.
+        """
+        made, witnessed = 0.0, False
+        for each in self._all_at_stage(PENDING):
+            is_future = each.time > max(now, made_by)
+            if not (is_future and witnessed):
+                made = self._next_time_by(each.number, now) if is_future else each.time
+            witnessed = is_future
+            if made > made_by:
+                return
+            yield each.number
+
+    def is_overdue(self, made_by: float, now: float) -> bool:
+        """Tell whether `expire` has anything to do."""
+        return any(self._overdue(made_by, now))
+
+    @abstractmethod
+    def expire_these(self, numbers: Sequence[int], reward: float) -> int:
+        """Give a reward to those of some decisions that are still pending, and count them."""
+
+    def expire(self, made_by: float, reward: float, now: float) -> int:
+        """Give a reward to the pending decisions made by a time, and count them."""
+        count, overdue = 0, self._overdue(made_by, now)
+        while page := list(itertools.islice(overdue, PAGE)):
+            count += self.expire_these(page, reward)
+        return count
+
+    # Pruning and forgetting
+
+    @abstractmethod
+    def summary(self) -> tuple[Position, str] | None:
+        """Return the last event that was pruned, and the JSON that stands for the history so far."""
+
+    @abstractmethod
+    def prune(self, position: Position, summary: str, decisions: Sequence[int], earlier: int) -> None:
+        """Put a summary in place of these decisions and of the events up to a position, controls excepted.
+
+        Raise ConflictError unless the stored summary is that of event `earlier`, which is 0 for none.
+        """
+
+    @abstractmethod
+    def _other_contexts(self, keys: Collection[str]) -> Iterator[bytes]:
+        """Yield the JSON of each context but those of these keys, and of each event that can hold some."""
+
+    def unshared(self, texts: Collection[str], keys: Collection[str]) -> set[str]:
+        """Return those of some strings that no context holds, apart from the contexts of these keys."""
+        left = {to_json(text).encode(): text for text in texts}
+        contexts = self._other_contexts(keys)
+        while left and (data := next(contexts, None)):
+            left = {spelled: text for spelled, text in left.items() if spelled not in data}
+        return set(left.values())
+
+    @abstractmethod
+    def forget(self, seen: Position, event: Event, erasure: Erasure) -> Appended:
+        """Append a "forget" event and carry out an erasure, both or neither."""

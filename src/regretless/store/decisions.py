@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import time
-from collections.abc import Mapping, Sequence
+from bisect import bisect
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
+from regretless.base.catalogue import Catalogue
+from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.store.base import PAGE, Store
-from regretless.store.records import DecisionRecord, unpack_arms
+from regretless.store.records import ROWS, DecisionRecord, Event, Origin, unpack_all, unpack_arms
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,8 +46,35 @@ def named_sets(packed: list[str | None], names: Sequence[Any]) -> list[tuple[Any
     return [sets[each] if each else None for each in packed]
 
 
+def is_old(times: Floats, window: float | None, now: float) -> NDArray[np.bool_]:
+    """Tell which decisions are past their deadline. One from the future goes by the next that is not."""
+    witnesses = np.minimum.accumulate(np.where(times <= now, np.arange(len(times)), len(times))[::-1])[::-1]
+    return np.append(times, np.inf)[witnesses] <= (-np.inf if window is None else now - window)  # type: ignore[no-any-return]
+
+
 def decisions_frame(
-    records: list[DecisionRecord], names: Sequence[Any], pending: Pending, settings: Mapping[str, Any]
+    records: list[DecisionRecord], origin: Origin, controls: Sequence[tuple[int, Event]], pending: Pending
+) -> pd.DataFrame:
+    """Lay out the decisions of a stored agent."""
+    codes: dict[Any, int] = {}
+    versions: dict[int, list[Any]] = {}
+    settings = origin.settings
+    for number, event in [(0, Event("add", origin.arms, traits=origin.traits)), *controls]:
+        settings = event.settings or settings
+        for row, name in enumerate(event.arms if event.kind == "add" else ()):
+            code = codes.setdefault(name, len(codes))
+            if event.traits:
+                versions.setdefault(code, []).append((number, event.traits[row]))
+    catalogue = Catalogue({code: tuple(each) for code, each in versions.items()})
+    return frame_of(records, list(codes), settings, catalogue, pending)
+
+
+def frame_of(
+    records: list[DecisionRecord],
+    names: Sequence[Any],
+    settings: Mapping[str, Any],
+    catalogue: Catalogue,
+    pending: Pending,
 ) -> pd.DataFrame:
     """Lay decisions out as `Agent.decisions` describes."""
     import pandas as pd
@@ -57,8 +86,7 @@ def decisions_frame(
     numbers = [(each.time, each.arm, each.probability, each.reward, each.expired) for each in records]
     rows = pd.DataFrame(numbers, columns=["time", "arm", "probability", "reward", "expired"], dtype=float)
     offered = named_sets([each.offered for each in records], names)
-    window = settings["expire_after"]
-    old = rows.time <= (-np.inf if window is None else time.time() - window)
+    old = is_old(rows.time.to_numpy(), settings["expire_after"], time.time())
     overdue, waiting = rows.reward.isna() & old, rows.reward.isna() & ~old
     frame = pd.DataFrame(
         {
@@ -70,22 +98,54 @@ def decisions_frame(
             "every_arm_had_a_chance": np.array([len(each or ()) == len(names) for each in offered], bool),
             "status": np.select([waiting, overdue | (rows.expired > 0)], ["pending", "expired"], "reported"),
             "offered": pd.Series(offered, dtype=object),
+            **dict(optional_columns(records, names)),
         }
     )
-    if any(each.available for each in records):
-        frame["available"] = pd.Series(named_sets([each.available for each in records], names), dtype=object)
-    if any(each.context for each in records):
-        contexts = json.loads(f"[{','.join([each.context or 'null' for each in records])}]")
-        frame["context"] = pd.Series(contexts, dtype=object)
-    if pending == "keep" or not waiting.any():
-        return frame
     if not isinstance(pending, str):
-        return frame.fillna({"reward": pending})
-    if pending == "wait" and not old.any():
-        raise InputError(
-            f"{waiting.sum():,} of {len(rows):,} decisions have no reward yet, and if only successes are "
-            "reported, leaving them out would overstate every arm; give pending=0, or whatever silence is "
-            'worth, or pending="drop" if rewards go missing regardless of their size'
+        frame = frame.fillna({"reward": pending})
+    elif pending != "keep" and waiting.any():
+        if pending == "wait" and not old.any():
+            raise InputError(
+                f"{waiting.sum():,} of {len(rows):,} decisions have no reward yet, and if only successes are "
+                "reported, leaving them out would overstate every arm; give pending=0, or whatever silence "
+                'is worth, or pending="drop" if rewards go missing regardless of their size'
+            )
+        # Age, unlike having been answered, says nothing about a decision's reward.
+        frame = frame[old if pending == "wait" else ~waiting]
+    if catalogue.versions:
+        events = [records[row].number // ROWS for row in frame.index]
+        frame = frame.assign(
+            arm_features=pd.Series(changed_features(catalogue, events, names), frame.index, object)
         )
-    # Age, unlike having been answered, says nothing about a decision's reward.
-    return frame[old if pending == "wait" else ~waiting].reset_index(drop=True)
+    return frame.reset_index(drop=True)
+
+
+def optional_columns(records: list[DecisionRecord], names: Sequence[Any]) -> Iterator[tuple[str, pd.Series]]:
+    """Yield the columns that are there only if some decision has a value for them."""
+    import pandas as pd
+
+    firsts = [row - max(each.slot - 1, 0) for row, each in enumerate(records)]
+    if any(each.available for each in records):
+        yield "available", pd.Series(named_sets([each.available for each in records], names), dtype=object)
+    if any(each.context for each in records):
+        contexts = unpack_all([each.context for each in records])
+        yield "context", pd.Series([contexts[row] for row in firsts], dtype=object)
+    if any(each.slot for each in records):
+        yield "slot", pd.Series([each.slot - 1 if each.slot else None for each in records], dtype="Int64")
+        yield (
+            "slate",
+            pd.Series([records[row].id if records[row].slot else None for row in firsts], dtype=object),
+        )
+    if any(each.late is not None for each in records):
+        yield "late", pd.Series([each.late for each in records], dtype=float)
+
+
+def changed_features(catalogue: Catalogue, events: list[int], names: Sequence[Any]) -> list[Any]:
+    """Return, for each of some decisions, the arms' features that are new since the one before, or None."""
+    cells: list[Any] = [None] * len(events)
+    for code, versions in catalogue.versions.items():
+        for number, features in versions:
+            if (row := bisect(events, number)) < len(events):
+                cells[row] = cells[row] or {}
+                cells[row][names[code]] = features
+    return cells

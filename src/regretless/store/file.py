@@ -9,74 +9,38 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
+import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from regretless.base.errors import InputError
-from regretless.store import format_1
-from regretless.store.base import BUSY_TIMEOUT
-from regretless.store.locks import locked
-from regretless.store.records import FORMAT, Entry, Origin, Position, new_mark
-from regretless.store.sqlite import APPLICATION_ID, SCHEMA, SQLiteStore, require_tables, write_agent
+from regretless.store.base import Appended, Erasure
+from regretless.store.locks import FileLock
+from regretless.store.records import FORMAT, Entry, Event, Origin, Position, new_mark
+from regretless.store.sqlite import SQLiteStore
+from regretless.store.sqlite_files import (
+    connect,
+    creating,
+    error_code,
+    explain,
+    make_durable,
+    make_private,
+    migrate,
+)
+from regretless.store.sqlite_rows import APPLICATION_ID, SCHEMA, require_tables, write_agent
 
 LARGEST_CHECKED = 2**25
 """A larger file's structure is not checked on opening, which would keep the writers waiting."""
-MACHINE_FAULTS = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_PERM,
-    sqlite3.SQLITE_PROTOCOL,
-    sqlite3.SQLITE_READONLY,
-    sqlite3.SQLITE_TOOBIG,
-}
 
 
-def error_code(error: Exception) -> int:
-    """Return SQLite's primary result code, or 0."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+class Copied(NamedTuple):
+    """When a migrated copy was made of a file of an earlier format."""
 
-
-@contextlib.contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turn an error from SQLite into one that names the file and says whose fault it is."""
-    try:
-        yield
-    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-        if error_code(error) in MACHINE_FAULTS:
-            raise OSError(f"cannot use {path}: {error}; the call did not take effect") from None
-        raise InputError(
-            f"{path} is damaged, or is not an agent's file ({error}); restore it from a backup"
-        ) from None
-
-
-def connect(path: Path | None, options: str = "mode=rw") -> sqlite3.Connection:
-    """Open a file, or else a temporary database, and leave transactions to the caller."""
-    address = f"{path.as_uri()}?{options}" if path else ""
-    return sqlite3.connect(
-        address, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, uri=True
-    )
-
-
-def make_durable(database: sqlite3.Connection) -> None:
-    """Have each commit reach the disk before it returns."""
-    database.execute("PRAGMA synchronous = EXTRA")  # FULL would not wait for the journal's removal
-    database.execute("PRAGMA fullfsync = ON")  # without it, macOS leaves writes in the drive's cache
-    database.execute("PRAGMA journal_mode = DELETE")
-
-
-@contextlib.contextmanager
-def creating(path: Path) -> Iterator[sqlite3.Connection]:
-    """Open one transaction on a file that may not exist yet."""
-    with explained(path), contextlib.closing(connect(path, "mode=rwc")) as database, locked(path):
-        if not database.execute("SELECT 1 FROM sqlite_master").fetchall():
-            database.execute("PRAGMA page_size = 1024")  # a commit writes a few pages, mostly unchanged
-            make_durable(database)
-        database.execute("BEGIN IMMEDIATE")
-        with database:
-            yield database
+    stamp: list[tuple[int, int]]
+    fresh_until: float
+    """Until then it is not made again, or a reader of a busy file would do nothing else."""
 
 
 class FileStore(SQLiteStore):
@@ -87,8 +51,9 @@ class FileStore(SQLiteStore):
         self._closer: weakref.finalize[[], FileStore] | None = None
         self._start: Position | None = None
         self._checked = self._writable = False
-        self._copied: list[tuple[int, int]] | None = None
-        """While `database` is a migrated copy of a format 1 file: the sizes and times that it had."""
+        self._lock, self._has_removed = FileLock(path), False
+        self._copied: Copied | None = None
+        """Set while `database` is such a copy."""
 
     def __str__(self) -> str:
         return str(self.path)
@@ -103,7 +68,7 @@ class FileStore(SQLiteStore):
     def create(self, origin: Origin) -> None:
         with creating(self.path) as database:
             if not database.execute("SELECT 1 FROM sqlite_master").fetchall():
-                write_agent(database, origin, [Entry(0, new_mark(), "start", "{}")])
+                write_agent(database, origin, [Entry(0, new_mark(), "start", b"{}")])
 
     def origin(self) -> tuple[Origin, Position]:
         origin, start = super().origin()
@@ -112,45 +77,67 @@ class FileStore(SQLiteStore):
         self._start, self.secret = start, origin.secret
         return origin, start
 
-    @contextlib.contextmanager
-    def transaction(self, *, writing: bool) -> Iterator[None]:
-        with self._connected(writing=writing):
-            try:
-                self.database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-                yield
-                self.database.execute("COMMIT")
-            finally:
-                self.database.rollback()  # nothing, after a commit
-        self._require_same_file()
-
-    @contextlib.contextmanager
-    def _connected(self, *, writing: bool) -> Iterator[None]:
+    def _begin(self, *, writing: bool) -> None:
+        self._end(None)  # Ctrl-C may have cut the last transaction short
         if self._closer:
             self._require_same_file()
         elif self._is_empty():
             raise InputError(
                 f"there is no agent at {self.path}; make one with DurableAgent(path, rule, arms)"
             )
-        with explained(self.path), locked(self.path):
-            try:
-                # Another program may have written to a format 1 file, or given ours a write-ahead log.
-                outdated = self._copied != self._stamp() if self._copied else self._has_log()
-                if outdated:
-                    self.close()
-                if not self._closer:
-                    self._open()
-                if writing and not self._writable:
-                    self._open_for_writing()
-            except BaseException:
-                self.close()
-                raise
-            yield
+        self._lock.acquire()
+        try:
+            if self._is_outdated():
+                self._disconnect()
+            if not self._closer:
+                self._open()
+            if writing and not self._writable:
+                self._open_for_writing()
+        except BaseException:
+            self._disconnect()
+            raise
+        self.database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+
+    def _commit(self) -> None:
+        self.database.execute("COMMIT")
+        try:
+            # This shrinks the file, and clears the copies of a row that moving it between pages has left.
+            if self._has_removed:
+                self.database.execute("VACUUM")
+        except sqlite3.DatabaseError as error:
+            explain(self.path, error, "the call took effect, but the file was not rewritten, so repeat it")
+        self._require_same_file()
+
+    def _end(self, error: BaseException | None) -> None:
+        try:
+            if self._closer:
+                self.database.rollback()  # nothing, after a commit
+        finally:
+            self._has_removed = False
+            self._lock.release()
+        explain(self.path, error)
+
+    def prune(self, position: Position, summary: str, decisions: Sequence[int], earlier: int) -> None:
+        super().prune(position, summary, decisions, earlier)
+        self._has_removed = True
+
+    def forget(self, seen: Position, event: Event, erasure: Erasure) -> Appended:
+        self._has_removed = True
+        return super().forget(seen, event, erasure)
+
+    def _is_outdated(self) -> bool:
+        """Tell whether a copied file has changed, or another program has given ours a write-ahead log."""
+        if not self._copied:
+            return self._has_log()
+        is_migrated = int.from_bytes(self._header()[60:64]) >= FORMAT
+        is_due = is_migrated or time.monotonic() > self._copied.fresh_until
+        return is_due and self._copied.stamp != self._stamp()
 
     def _require_same_file(self) -> None:
         with contextlib.suppress(FileNotFoundError):
             if os.path.samestat(self.path.stat(), self._file):
                 return
-        self.close()
+        self._disconnect()
         raise OSError(
             f"{self.path} was deleted or replaced while it was open, so this call is not in it; "
             "the next call opens whatever is there"
@@ -161,7 +148,7 @@ class FileStore(SQLiteStore):
         return [(each.st_size, each.st_mtime_ns) for each in found if each.st_size]
 
     def _use(self, database: sqlite3.Connection) -> None:
-        self.close()
+        self._disconnect()
         self.database, self._closer = database, weakref.finalize(self, database.close)
         self._closer.atexit = False  # another thread, or the user's own exit handler, may be using it
 
@@ -179,17 +166,22 @@ class FileStore(SQLiteStore):
         unchecked = not self._checked and self._file.st_size <= LARGEST_CHECKED
         if unchecked and (verdict := self.database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(" ".join(verdict.split()))
-        if version == 1:
-            stamp, copy = self._stamp(), connect(None)
-            self.database.backup(copy)
-            self._use(copy)
-            copy.execute("BEGIN")
-            format_1.migrate(copy)
-            self._copied = stamp
+        self._checked = True
+        if version < FORMAT:
+            self._use_copy()
         require_tables(self.database, SCHEMA)
         self.origin()
-        self.database.execute("COMMIT")
-        self._checked = True
+        self.database.rollback()
+
+    def _use_copy(self) -> None:
+        """Read a file of an earlier format without changing it."""
+        began, stamp, copy = time.monotonic(), self._stamp(), connect(None)
+        self.database.backup(copy)
+        self._use(copy)
+        self._lock.release()
+        migrate(copy)
+        self._lock.acquire()
+        self._copied = Copied(stamp, began + 10 * (time.monotonic() - began))
 
     def _reading_options(self) -> str:
         # Format 1 has a write-ahead log. A writable connection would fold an existing one into the file,
@@ -200,10 +192,13 @@ class FileStore(SQLiteStore):
             return "mode=rw"
         return "immutable=1" if self._has_log() else "mode=ro"
 
-    def _has_log(self) -> bool:
-        """Tell from the file's header whether it is in write-ahead mode."""
+    def _header(self) -> bytes:
         with self.path.open("rb", buffering=0) as file:
-            return file.read(19).endswith(b"\2")
+            return file.read(100)
+
+    def _has_log(self) -> bool:
+        """Tell whether the file is in write-ahead mode."""
+        return self._header()[18:19] == b"\2"
 
     def _open_for_writing(self) -> None:
         self._use(connect(self.path))
@@ -216,11 +211,9 @@ class FileStore(SQLiteStore):
                 f"cannot write to {self.path} while another program has it open with a write-ahead log, as "
                 "regretless 0.1.0 does; stop that program. The call did not take effect"
             ) from None
-        if self._pragma("user_version") == 1:
-            self.database.execute("BEGIN IMMEDIATE")
-            with self.database:
-                if self._pragma("user_version") == 1:
-                    format_1.migrate(self.database)
+        if self._pragma("user_version") < FORMAT:
+            migrate(self.database)
+            self.database.execute("VACUUM")
         self.origin()
         self._writable = True
 
@@ -228,11 +221,19 @@ class FileStore(SQLiteStore):
         return int(self.database.execute(f"PRAGMA {name}").fetchone()[0])
 
     def backup(self, path: Path) -> None:
-        with self._connected(writing=False), contextlib.closing(connect(path, "mode=rwc")) as copy:
+        make_private(path)
+        with self.transaction(writing=False), contextlib.closing(connect(path)) as copy:
             self.database.backup(copy)
             make_durable(copy)
 
-    def close(self) -> None:
+    def _disconnect(self) -> None:
         if self._closer:
-            self._closer()
+            self.database.close()
+            self._closer.detach()
         self._closer, self._copied, self._writable = None, None, False
+
+    def close(self) -> None:
+        try:
+            self._disconnect()
+        finally:
+            self._lock.release()

@@ -1,16 +1,15 @@
-"""The migration of an agent's file from format 1, which release 0.1.0 wrote, to format 2."""
+"""Reads an agent's file of format 1, which release 0.1.0 wrote."""
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
-from regretless.store.records import DecisionRecord, Entry, Event, Origin, new_secret, pack_arms
-from regretless.store.sqlite import require_tables, verified, write_agent
+from regretless.store.format_2 import OldAgent, old_rows
+from regretless.store.records import ROWS, DecisionRecord, Event, Origin, Position, new_secret, pack_arms
 
 SCHEMA = (
     "CREATE TABLE agent (terms TEXT NOT NULL, arms TEXT NOT NULL, checksum INTEGER NOT NULL)",
@@ -23,47 +22,28 @@ SCHEMA = (
         possible INTEGER NOT NULL, reward REAL, expired INTEGER NOT NULL, checksum INTEGER NOT NULL)""",
     "CREATE INDEX pending ON decisions (time) WHERE reward IS NULL",
 )
-TABLES = ("agent", "events", "snapshot", "decisions")
 
 
-def migrate(database: sqlite3.Connection) -> None:
-    """Rewrite the tables, checking every row. The transaction is the caller's."""
-    require_tables(database, SCHEMA)
-    database.execute("DROP INDEX pending")
-    for table in TABLES:
-        database.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
+def in_file(database: sqlite3.Connection) -> OldAgent:
+    """Read tables whose names have gained the prefix old_."""
     agents = list(old_rows(database, "agent"))
     if not agents:
         raise sqlite3.DatabaseError("its settings are missing")
     list(old_rows(database, "snapshot"))  # of no use to this code, but damage to it casts doubt on the rest
     settings, arms = map(json.loads, agents[0])
     token = hashlib.sha256(str(settings["seed"]).encode()).hexdigest()[:8]
-    origin = Origin(settings, arms, new_secret())
-    write_agent(database, origin, entries(database, token), decisions(database, token, arms))
-    for table in TABLES:
-        database.execute(f"DROP TABLE old_{table}")
-
-
-def old_rows(database: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:
-    """Yield a table's rows in order."""
-    with contextlib.closing(database.execute(f"SELECT * FROM old_{table} ORDER BY rowid")) as rows:
-        yield from map(verified, rows)
+    # The marks are the same each time, so that a reader of a copy can carry on.
+    history = ((Position(number, int(token, 16)), event) for number, event in enumerate(old_events(database)))
+    return OldAgent(Origin(settings, arms, new_secret()), history, lambda: decisions(database, token, arms))
 
 
 def old_events(database: sqlite3.Connection) -> Iterator[Event]:
     """Yield the history."""
+    yield Event("start")
     for expected, (number, kind, body) in enumerate(old_rows(database, "events"), 1):
         if number != expected:
             raise sqlite3.DatabaseError(f"event {expected} is missing")
         yield Event(kind, *json.loads(body))
-
-
-def entries(database: sqlite3.Connection, token: str) -> Iterator[Entry]:
-    """Yield the history with marks that are the same each time, so a reader of a copy can carry on."""
-    mark = int(token, 16)
-    yield Entry(0, mark, "start", "{}")
-    for number, event in enumerate(old_events(database), 1):
-        yield Entry(number, mark, event.kind, event.body())
 
 
 def available_at_each_decision(
@@ -78,7 +58,7 @@ def available_at_each_decision(
         elif event.kind == "retire":
             in_play.difference_update(event.arms)
         elif event.kind == "decide":
-            available = event.available or list(in_play)
+            available = sorted(event.available or in_play)
             yield available, len(available) == len(in_play)
 
 
@@ -92,7 +72,5 @@ def decisions(database: sqlite3.Connection, token: str, first_arms: list[Any]) -
         known = available if possible == len(available) else [arm] if possible == 1 else None
         offered = None if known is None else pack_arms(known)
         allowed = None if is_all else pack_arms(available)
-        record = DecisionRecord(number, token, time, arm, probability, offered, allowed)
+        record = DecisionRecord(number * ROWS, token, time, arm, probability, offered, allowed)
         yield record._replace(reward=reward, expired=expired, learned=int(reward is not None))
-    if next(each_available, None):
-        raise sqlite3.DatabaseError("a decision is missing")

@@ -16,7 +16,19 @@ from regretless.store.file import FileStore
 def may_hold_password(location: str | os.PathLike[str]) -> bool:
     """Tell whether this is a URL or a connection string, which no message may quote."""
     # A Path has only one of a URL's two slashes.
-    return bool(re.search(r"://|^\s*[\w+]{2,}:[/\\]|\bpassword\s*=", os.fspath(location)))
+    url = r"://|^\s*[\w+]{2,}:[/\\]"
+    keywords = r"\bpassword\s*=|(^|[\s;])(host|hostaddr|dbname|service|server|database)\s*="
+    return bool(re.search(f"{url}|{keywords}", os.fspath(location), re.IGNORECASE))
+
+
+def without_passwords(message: str) -> str:
+    """Hide the passwords of any URLs and connection strings that a message quotes.
+
+    >>> without_passwords("No such command 'postgresql://shop:s3@cret@db/shop?password=s3cret'.")
+    "No such command 'postgresql://shop:***@db/shop?password=***"
+    """
+    message = re.sub(r"([\w+]{2,}:[/\\]+[^\s:]*:).*@", r"\1***@", message)
+    return re.sub(r"(password\s*=).*", r"\1***", message, flags=re.IGNORECASE)
 
 
 def store_at(location: Any, name: str | None = None) -> Store:
@@ -27,7 +39,10 @@ def store_at(location: Any, name: str | None = None) -> Store:
     if isinstance(location, str) and location.startswith(("postgresql://", "postgres://")):
         return postgres_store(location, "default" if name is None else name)
     if may_hold_password(location):
-        raise InputError("path must be a file's name, or a string like postgresql://user@host/database")
+        raise InputError(
+            "path must be a file's name, or a string like postgresql://user@host/database; "
+            "a connection string such as host=... dbname=... must be written as such a URL"
+        )
     if name is not None:
         raise InputError(
             f"name={checks.shown(name)} is for PostgreSQL; a file holds one agent, so leave it out"

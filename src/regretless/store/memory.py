@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import sqlite3
 import weakref
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from regretless.store.records import DecisionRecord, Entry, Event, Origin, Position
-from regretless.store.sqlite import PUT_DECISION, SQLiteStore, write_agent
+from regretless.store.base import Appended, Erasure
+from regretless.store.records import PENDING, DecisionRecord, Entry, Event, Origin, Position
+from regretless.store.sqlite import DECISIONS, SQLiteStore
+from regretless.store.sqlite_rows import write_agent
 
-DECISIONS = f"SELECT {', '.join(DecisionRecord._fields)} FROM decisions"
-SETTLE = "UPDATE decisions SET reward = ? WHERE number = ? AND token = ? AND reward IS NULL AND time > ?"
+
+class Counts(NamedTuple):
+    """What a transaction can change outside the database."""
+
+    last: int = 0
+    kept: int = 0
+    forgotten: int = 0
+    unanswered: int = 0
+    """How many of the removed decisions were pending."""
 
 
 class MemoryStore(SQLiteStore):
@@ -22,79 +29,100 @@ class MemoryStore(SQLiteStore):
     path = "memory"
 
     def __init__(self) -> None:
-        self.kept = 0
+        self._counts = self._committed = Counts()
+        self._database: sqlite3.Connection | None = None
+
+    @property
+    def last(self) -> int:
+        """The number of the last event that was committed."""
+        return self._committed.last
+
+    @property
+    def kept(self) -> int:
         """How many decisions it holds."""
-        self.forgotten = 0
+        return self._counts.kept
+
+    @property
+    def forgotten(self) -> int:
         """The number of the latest decision that was removed."""
-        self._unanswered = 0
+        return self._counts.forgotten
 
     def create(self, origin: Origin) -> None:
         self._origin, self.secret = origin, origin.secret
 
-    @functools.cached_property
-    def database(self) -> sqlite3.Connection:  # type: ignore[override]
-        """Made on first use, which never comes for an agent that only selects and updates."""
-        database = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    def _connect(self) -> sqlite3.Connection:
+        # The driver begins a transaction before the first change.
+        database = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, database.close).atexit = False
-        write_agent(database, self._origin, [Entry(0, 0, "start", "{}")])
+        database.execute("PRAGMA secure_delete = ON")
         return database
 
-    # Memory needs no checksums. They are slow to compute, and without them a row can be changed in place.
-    def _decisions(self, clause: str, *values: Any) -> list[DecisionRecord]:
-        return list(map(DecisionRecord._make, self.database.execute(f"{DECISIONS} {clause}", values)))
+    @property
+    def database(self) -> sqlite3.Connection:  # type: ignore[override]
+        """Made on first use, which never comes for an agent that only selects and updates."""
+        if not self._database:
+            with self._connect() as database:
+                write_agent(database, self._origin, [Entry(0, 0, "start", b"{}")])
+            self._database = database
+        return self._database
 
-    def settle(self, number: int, token: str, reward: float, made_after: float) -> bool:
-        return self.database.execute(SETTLE, (reward, number, token, made_after)).rowcount > 0
+    def _begin(self, *, writing: bool) -> None:
+        self.close()
+        self._counts = Counts(*self._committed)
 
-    def _put(self, decisions: Iterable[DecisionRecord]) -> None:
-        self.database.executemany(PUT_DECISION, [(*each, 0) for each in decisions])
+    def _commit(self) -> None:
+        # One assignment decides, so that Ctrl-C cannot part the counts from the database.
+        self._committed = self._counts
 
-    def transaction(self, *, writing: bool) -> contextlib.AbstractContextManager[Any]:
-        return contextlib.nullcontext()
-
-    def append(
-        self,
-        seen: Position,
-        event: Event,
-        decision: DecisionRecord | None = None,
-        learned: Sequence[DecisionRecord] = (),
-    ) -> tuple[int, list[Entry]]:
-        if decision:
-            self.database.execute(PUT_DECISION, (seen.number + 1, *decision[1:], 0))
-            self.kept += 1
-        for each in learned:
-            self.database.execute("UPDATE decisions SET learned = 1 WHERE number = ?", (each.number,))
-        return seen.number + 1, []
-
-    def oldest(self) -> DecisionRecord:
-        """Return the first decision."""
-        return self._decisions("ORDER BY number LIMIT 1")[0]
-
-    def expire_oldest(self, reward: float) -> None:
-        """Give the first decision a reward, if it has none."""
-        if (oldest := self.oldest()).reward is None:
-            self._put([oldest._replace(reward=reward, expired=1)])
-
-    def forget_oldest(self) -> None:
-        """Remove the first decision."""
-        oldest = self.oldest()
-        self.forgotten = oldest.number
-        self._unanswered += oldest.reward is None
-        self.database.execute("DELETE FROM decisions WHERE number = ?", (self.forgotten,))
-        self.kept -= 1
-
-    def passed_over(self) -> int:
-        return super().passed_over() + self._unanswered
+    def _end(self, error: BaseException | None) -> None:
+        self.close()
 
     def close(self) -> None:
-        """Do nothing: closing would lose the decisions."""
+        """End any transaction. The decisions stay."""
+        if self._database and self._database.in_transaction:
+            (self._database.commit if self._counts is self._committed else self._database.rollback)()
+        self._counts = self._committed
+
+    def append(
+        self, seen: Position, event: Event, made: Sequence[DecisionRecord] = (), learned: Sequence[int] = ()
+    ) -> Appended:
+        self._write_decisions(seen.number + 1, made, learned)
+        self._counts = Counts(seen.number + 1, self._counts.kept + len(made), *self._counts[2:])
+        return seen.number + 1, []
+
+    def forget(self, seen: Position, event: Event, erasure: Erasure) -> Appended:
+        self._anonymise(erasure.keys)
+        return self.append(seen, event)
+
+    def oldest(self, count: int) -> list[DecisionRecord]:
+        """Return the first decisions."""
+        return self._with_contexts(self.database.execute(f"{DECISIONS} ORDER BY number LIMIT ?", (count,)))
+
+    def remove(self, numbers: Sequence[int]) -> None:
+        """Let go of some decisions."""
+        stages, (last, kept, forgotten, unanswered) = (
+            [each.stage for each in self._facts(numbers)],
+            self._counts,
+        )
+        self._delete(numbers)
+        self._counts = Counts(
+            last, kept - len(stages), max([forgotten, *numbers]), unanswered + stages.count(PENDING)
+        )
+
+    def passed_over(self) -> int:
+        return super().passed_over() + self._counts.unanswered
 
     def __getstate__(self) -> tuple[Any, ...]:
-        decisions = list(map(tuple, self._decisions("ORDER BY number"))) if self.kept else []
-        return self._origin, self.forgotten, self._unanswered, decisions
+        return (
+            self._origin,
+            tuple(self._committed),
+            list(map(tuple, self.oldest(self.kept))) if self.kept else [],
+        )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._origin, self.forgotten, self._unanswered, decisions = state
-        self.kept, self.secret = len(decisions), self._origin.secret
-        if decisions:
-            self._put(decisions)
+        origin, counts, decisions = state
+        self._counts = self._committed = Counts(*counts)
+        self._database = None
+        self.create(origin)
+        self._write_decisions(0, list(map(DecisionRecord._make, decisions)), ())
+        self.close()

@@ -1,45 +1,52 @@
-"""A connection to PostgreSQL that comes back by itself, and never shows its password."""
+"""A connection to PostgreSQL that comes back by itself, waits for nothing for ever, and hides its password.
+
+It leaves nothing in the session, neither settings nor prepared statements, so a pooler can stand in between.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
+import selectors
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
+from psycopg.adapt import Transformer
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import DiagnosticField, ExecStatus
-from psycopg.pq.abc import PGresult
+from psycopg.pq import DiagnosticField, Escaping, ExecStatus
+from psycopg.pq.abc import PGconn, PGresult
 
 from regretless.base.errors import InputError
-from regretless.store.base import BUSY_TIMEOUT
+from regretless.store.base import ConflictError
+from regretless.store.records import to_json
 
-T = TypeVar("T")
-
+ANSWER_TIMEOUT = 15.0
+"""The seconds for which a statement waits for its answer."""
 RECONNECT_TIMEOUT = 15.0
-"""The seconds for which a call waits for a server that has gone away."""
-# Without these, a call to a machine that has vanished would wait for many minutes.
-DEFAULTS = {"keepalives_idle": 5, "keepalives_interval": 2, "keepalives_count": 3, "tcp_user_timeout": 15_000}
-# Plans are kept, and one that was made for a tiny table must still suit a full one.
-SESSION = f"""SELECT
-    set_config('plan_cache_mode', 'force_generic_plan', false),
-    set_config('enable_seqscan', 'off', false),
-    set_config('jit', 'off', false),
-    set_config('default_transaction_isolation', 'read committed', false),
-    set_config('lock_timeout', '{BUSY_TIMEOUT:.0f}s', false),
-    set_config('extra_float_digits', '3', false),
-    CASE current_setting('synchronous_commit') WHEN 'off'
-        THEN set_config('synchronous_commit', 'on', false) END
-"""
+"""The further seconds for which a call waits for a server that has gone away or stalled."""
+LONGEST_STATEMENT = 10**9
+BYTES_A_SECOND = 200_000
+"""A long statement gets more time, at this rate."""
+
+READ_COMMITTED = b"SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
+# Every query has its index. A plan that was made for a tiny table, or with no statistics, must keep to it.
+SETTINGS = b"""SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off;
+    SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL extra_float_digits = 3;
+    SET LOCAL statement_timeout = %d;"""
+DURABLY = b"""SELECT set_config('synchronous_commit', 'on', true)
+    WHERE current_setting('synchronous_commit') = 'off';"""
+DUPLICATE, READ_ONLY = "23505", "25006"
+WORTH_REPEATING = ("08", "57P", "40", READ_ONLY)
+"""How the codes begin of a broken connection, a shutdown, a deadlock, and a primary that has stood down."""
 
 
 class ConnectionLostError(Exception):
-    """The connection broke, so the last statement may or may not have taken effect."""
+    """The connection broke or stalled, so the last statement may or may not have taken effect."""
 
 
 def parsed(url: str) -> dict[str, Any]:
@@ -59,107 +66,178 @@ def parsed(url: str) -> dict[str, Any]:
     return parts
 
 
-def succeeded(result: PGresult) -> PGresult:
-    """Raise the error that a result holds, if any."""
-    if result.status != ExecStatus.FATAL_ERROR:
-        return result
-    is_duplicate = result.error_field(DiagnosticField.SQLSTATE) == b"23505"
-    reason = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
-    raise (psycopg.errors.UniqueViolation if is_duplicate else psycopg.Error)(reason.decode(errors="replace"))
+def literal(value: Any, escaping: Escaping) -> bytes:
+    """Spell a value in SQL. A list is an array of numbers, or of strings that need no escapes."""
+    if value is None:
+        return b"NULL"
+    if isinstance(value, bytes):
+        return b"decode('%b', 'hex')" % value.hex().encode()
+    if isinstance(value, list | tuple):
+        value = f"{{{to_json(value)[1:-1]}}}"
+    return escaping.escape_literal(str(value).encode())
+
+
+class Session:
+    """One open connection. libpq is called directly, since psycopg's cursors wait without a limit."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._connection = psycopg.connect(autocommit=True, **options)
+        self._libpq: PGconn = self._connection.pgconn
+        self._libpq.notice_handler = None
+        self.escaping, self._transformer = Escaping(self._libpq), Transformer(self._connection)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._libpq.socket, selectors.EVENT_READ)
+        weakref.finalize(self, self._libpq.finish).atexit = False
+
+    def _wait(self, deadline: float) -> None:
+        if not self._selector.select(deadline - time.monotonic()):
+            raise psycopg.OperationalError("the server did not answer in time")
+        self._libpq.consume_input()
+
+    def answer(self, statements: bytes, deadline: float) -> PGresult:
+        """Run statements as one transaction, and return the result of the last, or of one that failed."""
+        libpq, results = self._libpq, []
+        libpq.send_query(statements)
+        if libpq.flush():
+            self._selector.modify(socket := libpq.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
+            while libpq.flush():
+                self._wait(deadline)
+            self._selector.modify(socket, selectors.EVENT_READ)
+        while True:
+            while libpq.is_busy():
+                self._wait(deadline)
+            if (result := libpq.get_result()) is None:
+                return results[-1]
+            results.append(result)
+
+    def rows_in(self, result: PGresult) -> list[Any]:
+        """Read a result."""
+        self._transformer.set_pgresult(result)
+        return self._transformer.load_rows(0, result.ntuples, tuple)
+
+    def close(self) -> None:
+        """Disconnect."""
+        self._selector.close()
+        self._connection.close()
 
 
 class Connection:
-    """Runs statements, each of which commits by itself."""
+    """Runs statements, each of which commits by itself unless it is inside `one_transaction`."""
 
     def __init__(self, url: str) -> None:
         parts = parsed(url)
         port = f":{parts['port']}" if parts.get("port") else ""
         self.address = f"postgresql://{parts.get('host', '')}{port}/{parts.get('dbname', '')}"
         """Where the server is, fit to be shown."""
-        timeout = {} if "PGCONNECT_TIMEOUT" in os.environ else {"connect_timeout": 5}
-        self._options: dict[str, Any] = DEFAULTS | timeout | parts | {"client_encoding": "utf8"}
-        self._cursor: psycopg.Cursor[Any] | None = None
-        self._has_connected = False
-        self._prepared: dict[bytes, bytes] = {}
+        # A standby is passed over, unless there is nothing else.
+        defaults = {"connect_timeout": 5, "target_session_attrs": "read-write"}
+        unset = {"connect_timeout": "PGCONNECT_TIMEOUT", "target_session_attrs": "PGTARGETSESSIONATTRS"}
+        if "," not in parts.get("host", parts.get("hostaddr", os.environ.get("PGHOST", ""))):
+            del defaults["target_session_attrs"]
+        given = {name: value for name, value in defaults.items() if unset[name] not in os.environ}
+        self._options: dict[str, Any] = given | parts | {"client_encoding": "utf8"}
+        self._session: Session | None = None
+        self._is_patient = False
+        """Only a server that answered last time is waited for."""
+        self.lost_write = False
+        """Set when a write is known to have been lost, so that its call will begin again."""
+        self.begin_call()
 
-    def _without_password(self, error: Exception) -> str:
-        text = " ".join(str(error).split())
+    def begin_call(self) -> None:
+        """Start the clock afresh, unless this is another try at a lost write."""
+        if not self.lost_write or time.monotonic() > self._give_up + ANSWER_TIMEOUT:
+            self._give_up, self.lost_write = inf, False
+        self._has_written = self._in_transaction = False
+
+    def _failure(self, reason: object) -> OSError:
+        text = " ".join(str(reason).split())
         for password in filter(None, map(self._options.get, ("password", "sslpassword"))):
             text = text.replace(password, "***")
-        return text
+        outcome = "may have taken effect" if self._has_written else "did not take effect"
+        return OSError(f"cannot use {self.address}: {text}; the call {outcome}")
 
-    def _connect(self) -> psycopg.Cursor[Any]:
-        """Connect. Only a server that has answered before is waited for."""
-        deadline = time.monotonic() + RECONNECT_TIMEOUT
-        while True:
+    def _pause(self, reason: object) -> None:
+        """Prepare for another try, if there is time."""
+        self._give_up = min(self._give_up, time.monotonic() + RECONNECT_TIMEOUT)
+        if not self._is_patient or time.monotonic() + 0.05 > self._give_up:
+            self._is_patient = self.lost_write = False
+            raise self._failure(reason) from None
+        time.sleep(0.05)
+
+    def _connect(self) -> Session:
+        while not self._session:
             try:
-                connection = psycopg.connect(autocommit=True, **self._options)
-                self._closer = weakref.finalize(self, connection.close)
-                self._closer.atexit = False
-                self._cursor, self._has_connected = connection.execute(SESSION), True
-                return self._cursor
+                self._session = Session(self._options)
+                break
             except psycopg.Error as error:
-                reason = self._without_password(error)
-            if not self._has_connected or time.monotonic() > deadline:
-                raise OSError(f"cannot connect to {self.address}: {reason}")
-            time.sleep(0.05)
+                reason = str(error)
+            self._pause(reason)
+        return self._session
 
-    def _explained(self, error: BaseException, connection: psycopg.Connection[Any]) -> BaseException:
-        """Return what to raise in place of an error, after which the connection may be of no use."""
-        if isinstance(error, psycopg.errors.UniqueViolation):
-            return error
-        lost = connection.closed
-        self.close()  # also after Ctrl-C, when an answer may still be on its way
-        if not isinstance(error, psycopg.Error):
-            return error
-        if lost:
-            return ConnectionLostError()
-        return OSError(
-            f"cannot use {self.address}: {self._without_password(error)}; the call did not take effect"
-        )
+    def once(self, statement: str, *values: Any, writes: bool = False, seconds: float = 0) -> list[Any]:
+        """Run a statement with %s for each value, given these further seconds, and return its rows."""
+        session, had_written = self._connect(), self._has_written
+        try:
+            text = statement.encode()
+            if values:
+                text %= tuple([literal(value, session.escaping) for value in values])
+            if len(text) > LONGEST_STATEMENT:
+                raise InputError("this batch is more than PostgreSQL takes in one statement, 1 GB; split it")
+            now, seconds = time.monotonic(), seconds + len(text) / BYTES_A_SECOND
+            seconds += min(ANSWER_TIMEOUT, max(self._give_up - now, ANSWER_TIMEOUT / 3))
+            # The server gives up a little sooner, so that its reason is heard.
+            prefix = b"" if self._in_transaction else READ_COMMITTED
+            prefix += SETTINGS % (seconds * 900) + DURABLY * writes
+            self._has_written |= writes
+            result = session.answer(prefix + text, now + seconds)
+        except psycopg.Error as error:
+            code, reason = "08", str(error)
+        except BaseException:
+            self.close()  # after Ctrl-C, an answer may still be on its way
+            raise
+        else:
+            if result.status != ExecStatus.FATAL_ERROR:
+                self._is_patient = True
+                return session.rows_in(result)
+            code = (result.error_field(DiagnosticField.SQLSTATE) or b"08").decode()
+            message = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
+            reason = message.decode(errors="replace")
+        if not code.startswith(("08", "57P")):
+            self._has_written = had_written
+        if code == DUPLICATE and not self._in_transaction:
+            raise ConflictError
+        self.close()
+        if self._in_transaction or not code.startswith(WORTH_REPEATING):
+            raise self._failure(reason)
+        self._pause(reason)
+        raise ConnectionLostError
+
+    def rows(self, statement: str, *values: Any, writes: bool = False, seconds: float = 0) -> list[Any]:
+        """Call `once` until an answer comes. The statement must do no harm if it runs twice."""
+        while True:
+            with contextlib.suppress(ConnectionLostError):
+                return self.once(statement, *values, writes=writes, seconds=seconds)
 
     @contextlib.contextmanager
-    def cursor(self) -> Iterator[psycopg.Cursor[Any]]:
-        """Lend the cursor, and explain its errors."""
-        cursor = self._cursor or self._connect()
+    def one_transaction(self, isolation: str = "READ COMMITTED") -> Iterator[None]:
+        """Group statements. If the connection breaks, none is repeated."""
+        self.rows("SELECT")  # replaces a connection that has broken while it was idle
         try:
-            yield cursor
-        except BaseException as error:
-            raise self._explained(error, cursor.connection) from None
-
-    def rows(self, statement: str, *values: Any) -> list[Any]:
-        """Run a statement that returns rows."""
-        with self.cursor() as cursor:
-            return cursor.execute(statement, values).fetchall()
-
-    def number(self, statement: bytes, *values: str | float | None) -> int:
-        """Run a statement with $1, $2 and so on, and return its one integer, or 0 if it has no rows.
-
-        This is for the statements of every visit: libpq's own call takes half the time of a cursor's.
-        """
-        connection = (self._cursor or self._connect()).connection
-        try:
-            if not (name := self._prepared.get(statement)):
-                name = self._prepared[statement] = b"regretless_%d" % len(self._prepared)
-                succeeded(connection.pgconn.prepare(name, statement))
-            texts: Any = [None if value is None else str(value).encode() for value in values]
-            result = succeeded(connection.pgconn.exec_prepared(name, texts))
-        except BaseException as error:
-            raise self._explained(error, connection) from None
-        return int(result.get_value(0, 0) or 0) if result.ntuples else 0
-
-    def repeated(self, run: Callable[..., T], *arguments: Any) -> T:
-        """Call `rows` or `number` until an answer comes. The statement must do no harm if it runs twice."""
-        deadline = inf
-        while time.monotonic() < deadline:
-            try:
-                return run(*arguments)
-            except ConnectionLostError:
-                deadline = min(deadline, time.monotonic() + RECONNECT_TIMEOUT)
-        raise OSError(f"the connection to {self.address} keeps breaking; the call may have taken effect")
+            self._in_transaction = True
+            # Settings come first in every message, and take no snapshot.
+            self.once(
+                f"BEGIN ISOLATION LEVEL {isolation}; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+            )
+            yield
+            self.once("COMMIT")
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            self._in_transaction = False
 
     def close(self) -> None:
         """Disconnect. The next statement connects again."""
-        if self._cursor:
-            self._cursor, self._prepared = None, {}
-            self._closer()
+        session, self._session = self._session, None
+        if session:
+            session.close()

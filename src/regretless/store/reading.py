@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from regretless.store.base import Store
+from regretless.store.columns import COLUMN_PAGE, Columns, Page, joined
 from regretless.store.decisions import Pending, all_decisions, decisions_frame
 from regretless.store.forks import no_fork
 from regretless.store.locations import new_file, store_at
@@ -33,12 +34,14 @@ def outline(store: Store) -> Outline:
     with store.transaction(writing=False):
         origin, events = store.origin()[0], store.control_events()
     names, retired = origin.arms, set[Any]()
-    for event in events:
+    for _, event in events:
         if event.kind == "add":
             names, retired = list(dict.fromkeys(names + event.arms)), retired.difference(event.arms)
         elif event.kind == "retire":
             retired.update(names[code] for code in event.arms)
-    return Outline(names, retired, [origin.settings, *(event.settings for event in events if event.settings)])
+    return Outline(
+        names, retired, [origin.settings, *(event.settings for _, event in events if event.settings)]
+    )
 
 
 @contextlib.contextmanager
@@ -54,8 +57,31 @@ def read_decisions(
     """Return the `decisions(pending)` of the agent in a file, or of a named one in PostgreSQL."""
     with opened(path, name) as store:
         records = all_decisions(store)
-        names, _, settings = outline(store)
-    return decisions_frame(records, names, pending, settings[-1])
+        with store.transaction(writing=False):
+            origin, controls = store.origin()[0], store.control_events()
+    return decisions_frame(records, origin, controls, pending)
+
+
+def read_columns(store: Store) -> tuple[Columns, str | None]:
+    """Return the decisions as arrays, and the summary of those that were pruned before them."""
+
+    def pages() -> Iterator[Page]:
+        after, is_full = 0, True
+        while is_full:
+            with store.transaction(writing=False):
+                page = store.columns_after(after)
+            yield page
+            if is_full := len(page.facts) == COLUMN_PAGE:
+                after = int(page.facts["number"][-1])
+
+    def summary() -> str | None:
+        with store.transaction(writing=False):
+            return found[1] if (found := store.summary()) else None
+
+    while True:
+        before, columns = summary(), joined(pages())
+        if summary() == before:
+            return columns, before
 
 
 def back_up(path: str | os.PathLike[str], copy: str | os.PathLike[str], *, name: str | None = None) -> None:

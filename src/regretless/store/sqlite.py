@@ -1,115 +1,101 @@
-"""An agent's tables in SQLite, whether a file or memory holds them."""
+"""The queries of a store in SQLite, whether a file or memory holds it."""
 
 from __future__ import annotations
 
-import json
 import sqlite3
-import zlib
-from abc import ABC
-from collections.abc import Iterable, Sequence
-from math import inf
+import time
+import weakref
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from math import inf, isnan
 from typing import Any
 
-from regretless.store.base import PAGE, SNAPSHOTS_KEPT, HistoryChangedError, Store
+from regretless.store import sqlite_rows as rows
+from regretless.store.base import (
+    END,
+    PAGE,
+    SNAPSHOTS_KEPT,
+    Appended,
+    ConflictError,
+    Erasure,
+    HistoryChangedError,
+    Outcome,
+    Report,
+    Store,
+)
+from regretless.store.columns import COLUMN_PAGE, Page
 from regretless.store.records import (
-    FORMAT,
+    HELD,
+    LEARNED,
+    PENDING,
+    ROWS,
     DecisionRecord,
     Entry,
     Event,
     Origin,
     Position,
-    events_of,
+    compressed,
+    expanded,
     new_mark,
-    to_json,
+    unlabelled,
 )
+from regretless.store.sqlite_rows import IS_CONTROL, Facts, verified, with_checksum
 
-APPLICATION_ID = int.from_bytes(b"RGLS")
-IS_CONTROL = "kind IN ('add', 'retire', 'features', 'configure', 'rule')"
-IS_HELD = "reward IS NOT NULL AND learned = 0"
-PUT_DECISION = "REPLACE INTO decisions VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
-SCHEMA = (
-    """CREATE TABLE agent (
-        settings TEXT NOT NULL, arms TEXT NOT NULL, secret TEXT NOT NULL, checksum INTEGER NOT NULL)""",
-    """CREATE TABLE events (
-        number INTEGER PRIMARY KEY, mark INTEGER NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
-        checksum INTEGER NOT NULL)""",
-    """CREATE TABLE snapshots (
-        maker TEXT NOT NULL, event INTEGER NOT NULL, mark INTEGER NOT NULL, state TEXT NOT NULL,
-        checksum INTEGER NOT NULL)""",
-    """CREATE TABLE decisions (
-        number INTEGER PRIMARY KEY, token TEXT NOT NULL, time REAL NOT NULL, arm INTEGER NOT NULL,
-        probability REAL NOT NULL, offered TEXT, available TEXT, context TEXT, key TEXT,
-        replaces INTEGER NOT NULL, reward REAL, expired INTEGER NOT NULL, learned INTEGER NOT NULL,
-        checksum INTEGER NOT NULL)""",
-    f"CREATE INDEX controls ON events (number) WHERE {IS_CONTROL}",
-    "CREATE INDEX pending ON decisions (time) WHERE reward IS NULL",
-    f"CREATE INDEX held ON decisions (time) WHERE {IS_HELD}",
-    "CREATE UNIQUE INDEX keys ON decisions (key, replaces) WHERE key IS NOT NULL",
-)
+MOST_VALUES = 900
+"""In one statement. Some builds of SQLite take no more than 999."""
+DECISIONS = "SELECT facts, token, offered, available, key, replaces, checksum FROM decisions"
+AT_STAGE = f"INDEXED BY unlearned WHERE stage < {LEARNED} AND stage = ?"
 
 
-def with_checksum(values: Sequence[Any]) -> tuple[Any, ...]:
-    """Append a checksum to a row. SQLite notices damage to its structure, but not to its values."""
-    return *values, zlib.crc32(" ".join(map(str, values)).encode())
+class Transaction:
+    """Unlike a generator, this does nothing when it is collected, which Ctrl-C can put off until any time."""
+
+    def __init__(self, store: SQLiteStore, writing: bool) -> None:
+        self.store, self.writing = store, writing
+
+    def __enter__(self) -> None:
+        try:
+            self.store._begin(writing=self.writing)
+        except BaseException as error:
+            self.store._end(error)
+            raise
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if error is None:
+                self.store._commit()
+        except BaseException as failure:
+            error = failure
+            raise
+        finally:
+            self.store._end(error)
 
 
-def verified(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Undo `with_checksum`."""
-    if with_checksum(row[:-1]) != row:
-        raise sqlite3.DatabaseError("a row does not match its checksum")
-    return row[:-1]
-
-
-def require_tables(database: sqlite3.Connection, schema: Sequence[str]) -> None:
-    """Refuse a database that lacks one of these definitions."""
-    stored = [str(sql).split() for (sql,) in database.execute("SELECT sql FROM sqlite_master").fetchall()]
-    if any(statement.split() not in stored for statement in schema):
-        raise sqlite3.DatabaseError("its tables have been altered")
-
-
-def write_agent(
-    database: sqlite3.Connection,
-    origin: Origin,
-    events: Iterable[Entry],
-    decisions: Iterable[DecisionRecord] = (),
-) -> None:
-    """Make the tables and fill them. The transaction is the caller's."""
-    database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    database.execute(f"PRAGMA user_version = {FORMAT}")
-    for statement in SCHEMA:
-        database.execute(statement)
-    row = to_json(origin.settings), to_json(origin.arms), origin.secret
-    database.execute("INSERT INTO agent VALUES (?,?,?,?)", with_checksum(row))
-    write_events(database, events)
-    write_decisions(database, decisions)
-
-
-def write_events(database: sqlite3.Connection, events: Iterable[Entry]) -> None:
-    """Add events."""
-    database.executemany("INSERT INTO events VALUES (?,?,?,?,?)", map(with_checksum, events))
-
-
-def write_decisions(database: sqlite3.Connection, decisions: Iterable[DecisionRecord]) -> None:
-    """Add or replace decisions."""
-    database.executemany(PUT_DECISION, map(with_checksum, decisions))
-
-
-class SQLiteStore(Store, ABC):
-    """The queries. A subclass connects, and keeps other writers out of a transaction."""
+class SQLiteStore(Store):
+    """A subclass connects, and keeps other writers out of a transaction."""
 
     database: sqlite3.Connection
+
+    def transaction(self, *, writing: bool) -> Transaction:
+        return Transaction(self, writing)
+
+    def _begin(self, *, writing: bool) -> None:
+        """Start a transaction."""
+
+    def _commit(self) -> None:
+        """Store what it wrote."""
+
+    def _end(self, error: BaseException | None) -> None:
+        """Undo what was not committed. It may raise a clearer error in place of this one."""
 
     def _rows(self, query: str, *values: Any) -> list[tuple[Any, ...]]:
         return list(map(verified, self.database.execute(query, values).fetchall()))
 
-    def _put(self, decisions: Iterable[DecisionRecord]) -> None:
-        write_decisions(self.database, decisions)
-
-    def _decisions(self, clause: str, *values: Any) -> list[DecisionRecord]:
-        return list(map(DecisionRecord._make, self._rows(f"SELECT * FROM decisions {clause}", *values)))
-
-    def _first_decision(self, clause: str, *values: Any) -> DecisionRecord | None:
-        return next(iter(self._decisions(f"{clause} LIMIT 1", *values)), None)
+    def _among(self, query: str, values: Sequence[Any]) -> Iterator[Any]:
+        """Run a statement that has {} for a list of values."""
+        for start in range(0, len(values), MOST_VALUES):
+            some = values[start : start + MOST_VALUES]
+            yield from self.database.execute(query.format(",".join("?" * len(some))), some).fetchall()
 
     def origin(self) -> tuple[Origin, Position]:
         agents, starts = (
@@ -118,39 +104,38 @@ class SQLiteStore(Store, ABC):
         )
         if not (agents and starts):
             raise sqlite3.DatabaseError("its settings are missing")
-        settings, arms, secret = agents[0]
-        return Origin(json.loads(settings), json.loads(arms), secret), Entry(*starts[0]).position
+        return Origin.from_row(*agents[0]), Entry(*starts[0]).position
 
     def events_after(self, seen: Position) -> list[Entry]:
-        rows = self._rows("SELECT * FROM events WHERE number >= ? ORDER BY 1 LIMIT ?", seen.number, PAGE + 1)
-        if not rows or rows[0][:2] != seen:
+        query = """SELECT * FROM events WHERE number >= max(?, (SELECT coalesce(max(event), 0) FROM summary))
+            ORDER BY number LIMIT ?"""
+        found = self._rows(query, seen.number, PAGE + 1)
+        if not found or found[0][:2] != seen:
             raise HistoryChangedError
-        if rows[-1][0] != seen.number + len(rows) - 1:
+        if found[-1][0] != seen.number + len(found) - 1:
             raise sqlite3.DatabaseError(f"an event after {seen.number} is missing")
-        return list(map(Entry._make, rows[1:]))
+        return list(map(Entry._make, found[1:]))
 
-    def control_events(self) -> list[Event]:
-        rows = self._rows(f"SELECT * FROM events WHERE {IS_CONTROL} ORDER BY number")
-        return events_of([Entry(*row) for row in rows])
+    def _control_entries(self) -> list[Entry]:
+        return list(map(Entry._make, self._rows(f"SELECT * FROM events WHERE {IS_CONTROL} ORDER BY number")))
 
     def append(
-        self,
-        seen: Position,
-        event: Event,
-        decision: DecisionRecord | None = None,
-        learned: Sequence[DecisionRecord] = (),
-    ) -> tuple[int, list[Entry]]:
+        self, seen: Position, event: Event, made: Sequence[DecisionRecord] = (), learned: Sequence[int] = ()
+    ) -> Appended:
         entry = Entry(seen.number + 1, new_mark(), event.kind, event.body())
-        write_events(self.database, [entry])
-        if decision:
-            self._put([decision._replace(number=entry.number)])
-        if learned:
-            self._put([each._replace(learned=1) for each in learned])
+        rows.write_events(self.database, [entry])
+        self._write_decisions(entry.number, made, learned)
         return entry.number, [entry]
 
+    def _write_decisions(self, event: int, made: Sequence[DecisionRecord], learned: Sequence[int]) -> None:
+        if made:
+            rows.write_decisions(self.database, made, event * ROWS)
+        if learned:
+            self._put((*each[:8], LEARNED, each.has_context) for each in self._facts(learned))
+
     def snapshot(self, maker: str, after: int) -> tuple[Position, str] | None:
-        rows = self._rows("SELECT * FROM snapshots WHERE maker = ? AND event > ?", maker, after)
-        return (Position(*rows[0][1:3]), rows[0][3]) if rows else None
+        found = self._rows("SELECT * FROM snapshots WHERE maker = ? AND event > ?", maker, after)
+        return (Position(*found[0][1:3]), expanded(found[0][3]).decode()) if found else None
 
     def save_snapshot(self, maker: str, position: Position, state: str) -> None:
         self.database.execute(
@@ -158,48 +143,158 @@ class SQLiteStore(Store, ABC):
                 SELECT maker FROM snapshots WHERE maker != ? ORDER BY event DESC LIMIT ?)""",
             (maker, SNAPSHOTS_KEPT - 1),
         )
-        self.database.execute(
-            "INSERT INTO snapshots VALUES (?,?,?,?,?)", with_checksum((maker, *position, state))
+        row = with_checksum((maker, *position, compressed(state)))
+        self.database.execute("INSERT INTO snapshots VALUES (?,?,?,?,?)", row)
+
+    def _facts(self, numbers: Sequence[int]) -> list[Facts]:
+        query = "SELECT facts FROM decisions WHERE number IN ({})"
+        return rows.unpacked(list(self._among(query, numbers)))
+
+    def _put(self, changed: Iterable[tuple[Any, ...]]) -> None:
+        """Store the fields of `Facts`."""
+        self.database.executemany(
+            "UPDATE decisions SET stage = ?, is_late = ?, facts = ? WHERE number = ?",
+            [(each[8], int(not isnan(each[4])), rows.packed(*each), each[0]) for each in changed],
         )
 
-    def decision(self, number: int) -> DecisionRecord | None:
-        return self._first_decision("WHERE number = ?", number)
+    def _with_contexts(self, found: Iterable[tuple[Any, ...]]) -> list[DecisionRecord]:
+        facts = rows.unpacked(found := list(found))
+        numbers = [each.number for each in facts if each.has_context]
+        contexts = dict(map(verified, self._among("SELECT * FROM contexts WHERE number IN ({})", numbers)))
+        return list(map(rows.decision_of, facts, found, [contexts.get(each.number) for each in facts]))
 
-    def decision_for(self, key: str) -> DecisionRecord | None:
-        return self._first_decision("WHERE key = ? ORDER BY replaces DESC", key)
+    def lookup(self, numbers: Sequence[int]) -> list[DecisionRecord | None]:
+        found = self._with_contexts(self._among(f"{DECISIONS} WHERE number IN ({{}})", list(set(numbers))))
+        return list(map({each.number: each for each in found}.get, numbers))
+
+    def decisions_of(self, keys: Sequence[str]) -> list[DecisionRecord]:
+        return self._with_contexts(
+            self._among(f"{DECISIONS} WHERE key IN ({{}}) ORDER BY key, replaces", keys)
+        )
 
     def decisions_after(self, number: int) -> list[DecisionRecord]:
-        return self._decisions("WHERE number > ? ORDER BY number LIMIT ?", number, PAGE)
+        query = f"{DECISIONS} WHERE number > ? ORDER BY number LIMIT {PAGE}"
+        return self._with_contexts(self.database.execute(query, (number,)))
 
-    def settle(self, number: int, token: str, reward: float, made_after: float) -> bool:
-        found = self.decision(number)
-        if not found or found.token != token or found.reward is not None or found.time <= made_after:
-            return False
-        self._put([found._replace(reward=reward)])
-        return True
+    def columns_after(self, number: int) -> Page:
+        query = f"""SELECT count(*), CAST(group_concat(facts, '') AS BLOB),
+                group_concat(ifnull(offered, '') || '/' || ifnull(available, ''), ' ')
+            FROM decisions WHERE number > :after AND number < ifnull((
+                SELECT number FROM decisions WHERE number > :after ORDER BY number LIMIT {COLUMN_PAGE}, 1
+            ), {END})"""
+        count, facts, sets = self.database.execute(query, {"after": number}).fetchone()
+        return Page(rows.as_array(facts or b"", count), sets or "")
 
-    def expire(self, made_by: float, reward: float) -> int:
-        count = 0
-        while page := self._decisions("WHERE reward IS NULL AND time <= ? LIMIT ?", made_by, PAGE):
-            self._put([each._replace(reward=reward, expired=1) for each in page])
-            count += len(page)
-        return count
-
-    def oldest_pending(self) -> DecisionRecord | None:
-        return self._first_decision("WHERE reward IS NULL ORDER BY time, number")
-
-    def held(self, seen: int, before: DecisionRecord | None) -> list[DecisionRecord]:
-        # A transaction has seen every event.
-        limit = (before.time, before.number) if before else (inf, 0)
-        clause = f"WHERE {IS_HELD} AND (time, number) < (?, ?) ORDER BY time, number LIMIT ?"
-        return self._decisions(clause, *limit, PAGE)
-
-    def held_range(self) -> tuple[float, float] | None:
-        query = f"SELECT min(reward), max(reward) FROM decisions WHERE {IS_HELD}"
-        low, high = self.database.execute(query).fetchone()
-        return None if low is None else (low, high)
+    def at_stage(
+        self, stage: int, after: int = 0, before: int = END, limit: int = PAGE
+    ) -> list[DecisionRecord]:
+        query = (
+            f"SELECT facts FROM decisions {AT_STAGE} AND number > ? AND number < ? ORDER BY number LIMIT ?"
+        )
+        found = rows.unpacked(self.database.execute(query, (stage, after, before, limit)).fetchall())
+        return [
+            unlabelled(number, made, arm, chance, slot, reward if stage == HELD else None, expired)
+            for number, made, chance, reward, _, arm, slot, expired, _, _ in found
+        ]
 
     def passed_over(self) -> int:
-        query = """SELECT count(*) FROM decisions INDEXED BY pending WHERE reward IS NULL AND number < (
-            SELECT number FROM decisions WHERE learned ORDER BY number DESC LIMIT 1)"""
-        return int(self.database.execute(query).fetchone()[0])
+        query = f"""SELECT count(*) FROM decisions {AT_STAGE} AND number < (
+            SELECT number FROM decisions WHERE stage = {LEARNED} ORDER BY number DESC LIMIT 1)"""
+        return int(self.database.execute(query, (PENDING,)).fetchone()[0])
+
+    def settle(self, reports: Sequence[Report], made_after: float) -> list[Outcome]:
+        query = "SELECT facts, number, token FROM decisions WHERE number IN ({})"
+        stored = list(self._among(query, [each[0] for each in reports]))
+        found = dict(zip([row[1:] for row in stored], rows.unpacked(stored), strict=True))
+        outcomes: list[Outcome] = []
+        changed: list[tuple[Any, ...]] = []
+        for number, token, reward in reports:
+            if not (facts := found.get((number, token))):
+                outcomes.append("unknown")
+            elif not isnan(facts.late) or (facts.stage != PENDING and not facts.expired):
+                outcomes.append("repeated")
+            elif facts.expired or facts.time <= made_after:
+                outcomes.append("late")
+                changed.append(facts._replace(late=reward))
+            else:
+                outcomes.append("taken")
+                changed.append((*facts[:3], reward, *facts[4:8], HELD, facts.has_context))
+        if "unknown" not in outcomes:
+            self._put(changed)
+        return outcomes
+
+    def late_counts(self) -> dict[int, int]:
+        late = self.database.execute("SELECT facts FROM decisions WHERE is_late").fetchall()
+        return Counter(each.arm for each in rows.unpacked(late))
+
+    def _next_time_by(self, number: int, now: float) -> float:
+        later = self.database.execute(
+            "SELECT facts FROM decisions WHERE number > ? ORDER BY number", (number,)
+        )
+        return next((made for row in later if (made := rows.unpacked([row])[0].time) <= now), inf)
+
+    def expire_these(self, numbers: Sequence[int], reward: float) -> int:
+        pending = [each for each in self._facts(numbers) if each.stage == PENDING]
+        self._put(each._replace(reward=reward, expired=1, stage=HELD) for each in pending)
+        return len(pending)
+
+    def summary(self) -> tuple[Position, str] | None:
+        found = self._rows("SELECT * FROM summary")
+        return (Position(*found[0][:2]), expanded(found[0][2]).decode()) if found else None
+
+    def _delete(self, numbers: Sequence[int]) -> None:
+        for table in ("decisions", "contexts"):
+            self.database.executemany(f"DELETE FROM {table} WHERE number = ?", zip(numbers))
+
+    def prune(self, position: Position, summary: str, decisions: Sequence[int], earlier: int) -> None:
+        if self.database.execute("SELECT coalesce(max(event), 0) FROM summary").fetchone()[0] != earlier:
+            raise ConflictError
+        self._delete(decisions)
+        self.database.execute("DELETE FROM snapshots WHERE event < ?", (position.number,))
+        query = f"DELETE FROM events WHERE number > 0 AND number <= ? AND NOT {IS_CONTROL}"
+        self.database.execute(query, (position.number,))
+        last = with_checksum(Entry(*position, "skip", b"{}"))
+        self.database.execute("INSERT OR IGNORE INTO events VALUES (?,?,?,?,?)", last)
+        rows.write_summary(self.database, *position, compressed(summary))
+
+    def _other_contexts(self, keys: Collection[str]) -> Iterator[bytes]:
+        query = """SELECT key, context FROM contexts JOIN decisions USING (number) UNION ALL
+            SELECT NULL, body FROM events WHERE kind IN ('select', 'update', 'warm')"""
+        return (expanded(data) for key, data in self.database.execute(query) if key not in keys)
+
+    def _anonymise(self, keys: Sequence[str]) -> None:
+        found = self.decisions_of(keys)
+        self._delete([each.number for each in found])
+        rows.write_decisions(
+            self.database, [each._replace(key=None, replaces=0, context=None) for each in found]
+        )
+
+    def forget(self, seen: Position, event: Event, erasure: Erasure) -> Appended:
+        self._anonymise(erasure.keys)
+        bodies = {number: each.body() for number, each in erasure.events}
+        edited = [
+            each._replace(body=bodies[each.number])
+            for each in self._control_entries()
+            if each.number in bodies
+        ]
+        rows.write_events(self.database, edited)
+        if erasure.summary is not None and (stored := self.summary()):
+            rows.write_summary(self.database, *stored[0], compressed(erasure.summary))
+        self.database.execute("DELETE FROM snapshots")
+        return self.append(seen, event)
+
+
+class TemporaryStore(SQLiteStore):
+    """A copy of an agent, only for reading."""
+
+    def __init__(self, fill: Callable[[sqlite3.Connection], None]) -> None:
+        began, self.database = time.monotonic(), sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self.database.close).atexit = False
+        with self.database:
+            fill(self.database)
+        self._fresh_until = began + 10 * (time.monotonic() - began)
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether it is too soon to copy again. A reader of a large agent would do nothing else."""
+        return time.monotonic() < self._fresh_until

@@ -1,0 +1,75 @@
+"""What `regretless agent status` shows."""
+
+from __future__ import annotations
+
+import json
+from math import isfinite
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+import regretless
+from regretless.base.errors import InputError
+from regretless.store.reading import opened, outline, read_decisions
+
+
+class Status(NamedTuple):
+    """An agent's rule and settings, and a row for each arm."""
+
+    rule: str
+    settings: dict[str, Any]
+    arms: pd.DataFrame
+    weights: pd.DataFrame | None = None
+    why_no_estimates: str | None = None
+
+    @classmethod
+    def of(cls, place: str, name: str | None) -> Status:
+        """Read it."""
+        with opened(place, name) as store:
+            names, retired, history = outline(store)
+            with store.transaction(writing=False):
+                late = store.late_counts()
+        settings = {key: value for key, value in history[-1].items() if key not in ("rule", "seed")}
+        decisions = read_decisions(place, name=name)
+        table = pd.DataFrame({"retired": [arm in retired for arm in names]}, pd.Index(names, name="arm"))
+        for kind in ("reported", "expired", "pending"):
+            table[kind] = decisions.arm[decisions.status == kind].value_counts().reindex(names, fill_value=0)
+        table["late"] = [late.get(code, 0) for code in range(len(names))]
+        rule = history[-1]["rule"]["class"]
+        try:
+            with regretless.DurableAgent(place, name=name) as agent:
+                rule, estimates = str(agent.rule), agent.estimates()[["pulls", "estimate"]]
+                weights = agent.weights() if isinstance(agent.rule, regretless.ContextualRule) else None
+        except InputError as error:  # such as a rule of the user's own, which a command cannot load
+            return cls(rule, settings, table, why_no_estimates=str(error))
+        return cls(rule, settings, table.join(estimates), weights)
+
+    def __str__(self) -> str:
+        settings = [f"{key}={value}" for key, value in self.settings.items() if value is not None]
+        arms = self.arms if self.arms.late.any() else self.arms.drop(columns="late")
+        parts = [
+            ", ".join([self.rule, *settings]),
+            arms.reset_index().to_string(index=False, float_format="{:.6g}".format),
+        ]
+        if self.weights is not None:
+            parts.append(f"Weights:\n{self.weights.T.to_string(float_format='{:.6g}'.format)}")
+        if self.why_no_estimates:
+            parts.append(f"No estimates: {self.why_no_estimates}")
+        return "\n\n".join(parts)
+
+    def as_json(self) -> str:
+        """Write every field, with a list of objects for a table."""
+        weights = (
+            None
+            if self.weights is None
+            else [{"arm": arm, "weights": finite(row.to_dict())} for arm, row in self.weights.iterrows()]
+        )
+        arms = list(map(finite, self.arms.reset_index().to_dict("records")))
+        return json.dumps(self._asdict() | {"arms": arms, "weights": weights}, indent=2)
+
+
+def finite(row: dict[Any, Any]) -> dict[Any, Any]:
+    """Put None for NaN and infinity, which JSON lacks."""
+    return {
+        key: None if isinstance(value, float) and not isfinite(value) else value for key, value in row.items()
+    }

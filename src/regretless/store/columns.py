@@ -1,0 +1,67 @@
+"""An agent's decisions as arrays, which are far quicker to read than a record for each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regretless.base.checks import Floats
+
+COLUMN_PAGE = 25_000
+TYPES = {
+    "number": np.int64,
+    "time": np.float64,
+    "arm": np.int32,
+    "probability": np.float64,
+    "reward": np.float64,
+    "expired": np.bool_,
+    "late": np.float64,
+    "slot": np.int32,
+    "has_context": np.bool_,
+}
+
+
+class Page(NamedTuple):
+    """Some decisions, as a store reads them."""
+
+    facts: NDArray[Any]
+    """A structured array with the fields of TYPES, and perhaps more."""
+    sets: str
+    """For each decision, its offered arms, a slash and its available arms; joined by spaces."""
+
+
+class Columns(NamedTuple):
+    """The fields of `DecisionRecord` that describe an experiment. A missing number is NaN."""
+
+    number: NDArray[np.int64]
+    time: Floats
+    arm: NDArray[np.int32]
+    probability: Floats
+    reward: Floats
+    expired: NDArray[np.bool_]
+    late: Floats
+    slot: NDArray[np.int32]
+    has_context: NDArray[np.bool_]
+    offer: NDArray[np.int32]
+    """A place in `offers`."""
+    offers: list[tuple[str | None, str | None]]
+    """Each distinct pair of `offered` and `available`."""
+
+
+def joined(pages: Iterable[Page]) -> Columns:
+    """Put pages together."""
+    parts = {name: [np.empty(0, kind)] for name, kind in (TYPES | {"offer": np.int32}).items()}
+    places: dict[str, int] = {}
+    for facts, sets in pages:
+        for name, kind in TYPES.items():
+            parts[name].append(facts[name].astype(kind))
+        pairs = sets.split()
+        for pair in dict.fromkeys(pairs):
+            places.setdefault(pair, len(places))
+        parts["offer"].append(np.fromiter(map(places.__getitem__, pairs), np.int32, len(pairs)))
+    offers: list[Any] = [tuple(each or None for each in pair.split("/")) for pair in places]
+    arrays: dict[str, Any] = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    return Columns(**arrays, offers=offers)
