@@ -121,7 +121,7 @@ def aged(path, rule, decisions):
     """Return an agent that has made this many decisions, without waiting for the disk at each."""
     with rl.DurableAgent(path, rule, ARMS, rng=0) as agent:
         agent.expire(0)  # connects
-        agent._store.database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+        agent._session.store.database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
         visits(agent, decisions)[0]()
     return agent
 

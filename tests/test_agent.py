@@ -143,7 +143,7 @@ def test_a_decision_expires_to_the_default(clock):
     clock.now += 2
     assert agent.decisions().status.tolist() == ["expired", "reported", "expired", "pending"]
     assert [agent.report(first.id, 5), agent.report(third.id, 5)] == [False, False]
-    assert agent.estimates().loc[0].tolist() == [1, 4, 1, False]
+    assert agent.estimates().loc[0].tolist() == [1, 4, 1, False, 2]
     assert [agent.expire(older_than=10), agent.expire(9), agent.expire()] == [0, 1, 0]
     assert agent.decisions().reward.tolist() == [-1, 5, -1, 9]
 

@@ -87,8 +87,10 @@ def test_a_pickle_or_copy_continues_exactly(cls):
 
 def test_the_history_alone_brings_back_the_memory(cls, monkeypatch):
     agent, events = agent_of(cls, min_probability=0.05), []
-    append = agent._store.append
-    monkeypatch.setattr(agent._store, "append", lambda *given: events.append(given[1]) or append(*given))
+    append = agent._session.store.append
+    monkeypatch.setattr(
+        agent._session.store, "append", lambda *given: events.append(given[1]) or append(*given)
+    )
     for _ in range(20):
         agent.update_many(agent.select_many(2), [1, 0.25])
         agent.report(agent.decide(["a", "b", "d"]).id, 0.5)
@@ -97,7 +99,7 @@ def test_the_history_alone_brings_back_the_memory(cls, monkeypatch):
     agent.update_many(["d", agent.decide().arm], [1, 0])
     rebuilt = agent_of(cls, min_probability=0.05)
     for event in events:
-        rebuilt._state.apply(event)
+        rebuilt._session.state.apply(event)
     assert busy_day(rebuilt) == busy_day(agent)
     assert rebuilt.estimates().equals(agent.estimates())
 

@@ -57,14 +57,14 @@ def assert_it_goes_on(agent, twin):
 def test_a_database_at_its_page_limit_loses_nothing(path):
     agent, twin = rl.DurableAgent(path, RULE, COLOURS, rng=0), rl.Agent(RULE, COLOURS, rng=0)
     assert agent.select() == twin.select()
-    agent._store.database.execute("PRAGMA max_page_count = 20")
+    agent._session.store.database.execute("PRAGMA max_page_count = 20")
     fill_up(agent, twin)
-    agent._store.database.execute("PRAGMA max_page_count = 1000")
+    agent._session.store.database.execute("PRAGMA max_page_count = 1000")
     assert_it_goes_on(agent, twin)
 
 
 @forks
-@pytest.mark.parametrize("limit", [40_000, 41_500, 43_000])
+@pytest.mark.parametrize("limit", [24_000, 25_500])
 def test_a_write_cut_short_by_the_system_loses_nothing(path, limit):
     import resource
 
@@ -88,8 +88,8 @@ def test_a_call_is_one_commit_and_its_work_does_not_grow_with_the_history(path):
 
     def work_of_a_visit():
         statements, instructions = [], []
-        agent._store.database.set_trace_callback(statements.append)
-        agent._store.database.set_progress_handler(lambda: instructions.append(1), 1)
+        agent._session.store.database.set_trace_callback(statements.append)
+        agent._session.store.database.set_progress_handler(lambda: instructions.append(1), 1)
         serve(agent, 1)
         assert statements.count("COMMIT") == 2
         return len(instructions)
@@ -106,7 +106,7 @@ def test_opening_replays_only_what_follows_the_snapshot(path, monkeypatch):
     agent.update_many(COLOURS * 400, [1, 2, 3] * 400)
     agent.select()
     applied = []
-    monkeypatch.setattr(AgentState, "apply", lambda _, event: applied.append(event.kind))
+    monkeypatch.setattr(AgentState, "apply", lambda _, event, *more, **options: applied.append(event.kind))
     rl.DurableAgent(path)
     assert applied == ["select"]
 
@@ -126,7 +126,7 @@ def test_a_snapshot_by_other_code_is_rebuilt_from_the_history(path, monkeypatch)
 
 
 def test_the_snapshots_maker_follows_the_rules_code(monkeypatch):
-    config = rl.Agent(RULE, COLOURS)._state.config
+    config = rl.Agent(RULE, COLOURS)._session.state.config
     before = binding.maker(config, 3)
     monkeypatch.setattr(rl.EpsilonGreedy, "learn", lambda self, memory, arm, reward: None)
     assert binding.maker(config, 3) != before
@@ -195,7 +195,7 @@ def foreign(path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: edit(path, "PRAGMA user_version = 3"), "format 3.*upgrade"),
+        (lambda path: edit(path, "PRAGMA user_version = 4"), "format 4.*upgrade"),
         (foreign, "not an agent's file"),
         (lambda path: path.write_text("arm,reward\nred,1\n"), "not an agent's file"),
         (lambda path: path.write_text("\n"), "not an agent's file"),
@@ -223,11 +223,11 @@ def test_a_file_that_cannot_be_trusted_is_refused_and_left_alone(path, spoil, me
     "statement",
     [
         "UPDATE agent SET settings = replace(settings, '0.3', '0.4')",
-        "UPDATE snapshots SET state = replace(state, '400', '900')",
+        "UPDATE snapshots SET state = substr(state, 2)",
         "UPDATE events SET body = '{}' WHERE number = 2",
         "DELETE FROM events WHERE number = 2",
         "DELETE FROM events WHERE number > 0",
-        "DROP INDEX held",
+        "DROP INDEX unlearned",
     ],
 )
 def test_damage_to_the_present_format_is_noticed(path, statement):
@@ -292,7 +292,7 @@ def test_reading_or_copying_the_file_loses_nothing(path):
     )
     serve(agent, 20)
     assert [len(read_decisions(each, "drop")) for each in (copy, path)] == [10, 30]
-    assert agent._store.database.execute("PRAGMA fullfsync").fetchone() == (1,)
+    assert agent._session.store.database.execute("PRAGMA fullfsync").fetchone() == (1,)
 
 
 @forks

@@ -72,7 +72,7 @@ def test_a_new_rule_is_taught_rewards_with_the_same_counts_means_and_spreads():
         agent.update(arm, reward)
     agent.update_many(arms[2000:], given[2000:])
     taught_arms, taught = map(
-        np.concatenate, zip(*rewards.stand_ins(agent._state.kernel.record), strict=True)
+        np.concatenate, zip(*rewards.stand_ins(agent._session.state.kernel.record), strict=True)
     )
     assert taught[-1000:].tolist() == given[-1000:].tolist()
     for arm in range(4):

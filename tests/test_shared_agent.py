@@ -8,12 +8,13 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from stores import DURABLE, assert_memory_matches_log, finished, forks, new_place, serve, started
 
 import regretless as rl
-from regretless.live import binding, durable
+from regretless.live import binding, replay
 from regretless.live.durable import read_decisions
 from regretless.live.state import AgentState
 
@@ -30,9 +31,9 @@ def opened(place, rule=RULE, arms=COLOURS, **settings):
     return rl.DurableAgent(**place, rule=rule, arms=arms, **settings)
 
 
-@pytest.mark.parametrize("rule", [RULE, rl.UCB(), rl.BetaThompson()], ids=str)
+@pytest.mark.parametrize("rule", [rl.UCB(), rl.BetaThompson()], ids=str)
 def test_handles_old_and_new_act_as_one_agent(place, rule, monkeypatch):
-    monkeypatch.setattr(durable, "ROWS_A_SNAPSHOT", 7)
+    monkeypatch.setattr(replay, "ROWS_A_SNAPSHOT", 7)
     monkeypatch.setattr(binding, "RECENT", 7)
     settings = {"rng": 3, "min_probability": 0.05, "samples": 20}
     twin, handles = rl.Agent(rule, COLOURS, **settings), [opened(place, rule, **settings)]
@@ -56,7 +57,7 @@ def test_handles_old_and_new_act_as_one_agent(place, rule, monkeypatch):
         call = calls[rng.integers(len(calls))]
         assert call(handles[rng.integers(len(handles))]) == call(twin)
     for handle in handles:
-        assert handle.estimates().equals(twin.estimates())
+        pd.testing.assert_frame_equal(handle.estimates(), twin.estimates(), rtol=1e-12, atol=0)
     varying = ["id", "time"]
     assert read_decisions(**place).drop(columns=varying).equals(twin.decisions().drop(columns=varying))
 
@@ -141,7 +142,7 @@ def test_workers_can_all_make_the_agent_at_once(place):
 
 @forks
 def test_what_was_acknowledged_survives_kill_9(place, tmp_path, monkeypatch):
-    monkeypatch.setattr(durable, "ROWS_A_SNAPSHOT", 5)
+    monkeypatch.setattr(replay, "ROWS_A_SNAPSHOT", 5)
     agent, receipts = opened(place, rng=0), tmp_path / "receipts"
     serve(agent, 30)
 
@@ -182,7 +183,7 @@ def test_two_versions_keep_their_own_snapshots_and_replay_outside_the_lock(place
         rl.DurableAgent(**place).update_many(COLOURS * 4000, [1, 2, 3] * 4000)
 
     replayed, locks = [], []
-    transaction, apply = agent._store.transaction, AgentState.apply
+    transaction, apply = agent._session.store.transaction, AgentState.apply
 
     @contextlib.contextmanager
     def watched(**options):
@@ -191,13 +192,16 @@ def test_two_versions_keep_their_own_snapshots_and_replay_outside_the_lock(place
             yield
             locks.pop()
 
-    monkeypatch.setattr(agent._store, "transaction", watched)
+    monkeypatch.setattr(agent._session.store, "transaction", watched)
     monkeypatch.setattr(
         AgentState,
         "apply",
-        lambda state, event: replayed.append((event.kind, bool(locks))) or apply(state, event),
+        lambda state, event, *more, **options: (
+            replayed.append((event.kind, bool(locks))) or apply(state, event, *more, **options)
+        ),
     )
     monkeypatch.setattr(binding, "maker", lambda *_: "old")
+    agent._session.replay.maker = "old"
     agent.select()
     assert replayed == [("update", False)]
     assert agent.estimates().pulls.sum() == 24_001

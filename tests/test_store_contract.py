@@ -9,8 +9,6 @@ import pytest
 from stores import DURABLE, new_place, stopped_clock
 
 import regretless as rl
-from regretless.live.late_rewards import report_event
-from regretless.store.records import DecisionRecord, Event
 
 COLOURS = ["red", "green", "blue"]
 UNIFORM = rl.EpsilonGreedy(1)
@@ -167,14 +165,3 @@ def test_a_refused_configure_changes_nothing(make):
     assert (agent.rule, agent.expire(), counts(agent)) == (UNIFORM, 1, [2, 0])
     with pytest.raises(rl.InputError, match="has had 0 to 40"):
         agent.configure(rl.BetaThompson())
-
-
-def test_a_decisions_facts_come_back_with_its_late_reward(make):
-    agent = make()
-    record = DecisionRecord(0, "ab" * 12, 1e9 + 1 / 3, 1, 1 / 3, "7", context='{"age":41}')
-    number = agent._atomically(lambda: agent._apply(Event("decide", [1], contexts=[{"age": 41}]), record))
-    agent._atomically(lambda: agent._store.settle(number, record.token, 0.1, 0))
-    held = agent._atomically(lambda: agent._store.held(number, None))
-    assert held == [record._replace(number=number, reward=0.1)]
-    event = report_event(agent._state, held)
-    assert (event.rewards, event.probabilities, event.contexts) == ([0.1], [1 / 3], [{"age": 41}])

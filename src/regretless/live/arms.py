@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
+from regretless.base.catalogue import checked_arms
 from regretless.base.errors import InputError, suggestion
 from regretless.problems.bandit.base import MOST_ARMS
 from regretless.store.decisions import name_array
 
 Arm: TypeAlias = str | int
+Arms: TypeAlias = Iterable[Arm] | Mapping[Arm, Mapping[str, Any]]
+"""Names, or each name with the arm's features."""
 Codes: TypeAlias = NDArray[np.int64]
 
 
@@ -45,9 +48,20 @@ def new_names(arms: Any) -> list[Arm]:
     return names
 
 
-def first_names(arms: Any) -> list[Arm]:
-    """Check the arms that an agent starts with: their names, or how many there are."""
-    return new_names(range(checks.whole("arms", arms, high=MOST_ARMS)) if checks.is_number(arms) else arms)
+def new_arms(arms: Any) -> tuple[list[Arm], list[Any] | None]:
+    """Check some arms, and return their names and any features that they have."""
+    names, features = checked_arms(arms)
+    return new_names(names), features
+
+
+def first_arms(arms: Any) -> tuple[list[Arm], list[Any] | None]:
+    """Do the same for the arms that an agent starts with, which can also be a count."""
+    return new_arms(range(checks.whole("arms", arms, high=MOST_ARMS)) if checks.is_number(arms) else arms)
+
+
+def reusable(values: Any) -> Any:
+    """Turn an iterator into a list, since a call may have to start again."""
+    return list(values) if hasattr(values, "__next__") else values
 
 
 class ArmIndex:
@@ -62,6 +76,11 @@ class ArmIndex:
     def active(self) -> tuple[Arm, ...]:
         """The names of the arms in play."""
         return tuple(name for code, name in enumerate(self.names) if code not in self.retired)
+
+    @property
+    def in_play(self) -> int:
+        """How many arms are in play."""
+        return len(self.names) - len(self.retired)
 
     @functools.cached_property
     def array(self) -> NDArray[Any]:
@@ -118,6 +137,6 @@ class ArmIndex:
     def with_retired(self, codes: Iterable[int]) -> ArmIndex:
         """Take arms out of play."""
         index = ArmIndex(self.names, self.retired.union(codes))
-        if not index.active:
+        if not index.in_play:
             raise InputError("that would retire every arm; add the new ones first")
         return index

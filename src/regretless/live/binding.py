@@ -2,47 +2,64 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import regretless
 from regretless.base.seeds import Seeder
 from regretless.compiler.fingerprint import walk_for
-from regretless.engine.learner import Learner
+from regretless.engine.attention import Attention, attention_tables
+from regretless.engine.learner import Learner, all_tables
+from regretless.live.arms import Codes
 from regretless.live.bandit_kernel import (
+    ASKS,
+    RECORD,
+    RECORDS_FROM,
+    REPORT,
     RESET,
-    TOTALS,
+    REUSES,
+    ROWS,
     WARM,
     BanditKernel,
     BanditRequest,
-    RewardRecord,
+    Rows,
     serve,
 )
-from regretless.live.calls import calls_for
+from regretless.live.calls import Calls
 from regretless.live.config import AgentConfig
+from regretless.live.context_forms import has_rows
 from regretless.live.contexts import FeatureIndex
+from regretless.live.places import Cells, Layout
+from regretless.live.rewards import RECENT, RewardRecord
 from regretless.primitives.records import tables_of
-from regretless.rules.contextual.base import ContextualRule
+from regretless.store.records import pack_arms, to_json
 
 CHUNK = 256
 """The rows of a batch that one foreign call takes. Other threads run between calls."""
-RECENT = 1000
-"""How many of the latest rewards are kept as they came."""
+LARGEST_INTERPRETED = 20_000
+"""The most cells of a memory with which plain Python is quicker than waiting for the compiler."""
+PATIENCE = 0.05
+MOST_SETS_CACHED = 256
 
 
-def new_kernel(config: AgentConfig, arms: int, features: FeatureIndex) -> BanditKernel:
+def new_kernel(
+    config: AgentConfig, features: FeatureIndex, codes: Codes, all_arms: int, slots: int, keeps_contexts: bool
+) -> BanditKernel:
     """Allocate a kernel. Its rule draws what it would in run 0 of a simulation with the same seed."""
-    seeder = Seeder.allocate(config.seed)
-    streams = seeder.start(0)
-    width, shared = features.width, features.form == "rows"
-    has_contexts = width > 0 or isinstance(config.rule, ContextualRule)
+    seeder, arms, width = Seeder.allocate(config.seed), len(codes), features.width
+    streams, shared, rule = seeder.start(0), features.is_shared and config.is_contextual, config.rule
+    user_width = features.user_width if features.form == "catalogue" else 0
+    if shared and features.form == "catalogue":
+        rule = rule.for_catalogue(user_width)  # type: ignore[attr-defined]
+    learner = Learner.allocate(rule, arms, 1, late=True, context_shape=(arms, width) if shared else (width,))
     return BanditKernel(
-        Learner.allocate(
-            config.rule, arms, 1, late=True, context_shape=(arms, width) if shared else (width,)
-        ),
+        learner,
+        Attention.allocate(learner, slots, given=config.attention_of(slots)) if slots else None,
+        config.is_contextual,
         config.horizon or 0,
         config.min_probability,
         config.samples,
@@ -52,48 +69,158 @@ def new_kernel(config: AgentConfig, arms: int, features: FeatureIndex) -> Bandit
         seed=np.zeros(1, np.int64),
         steps=np.zeros(1, np.int64),
         awaited=np.zeros(arms, np.int64),
-        record=RewardRecord(
-            np.zeros(1, np.int64),
-            np.zeros(RECENT, np.int64),
-            np.zeros(RECENT),
-            np.zeros(arms * TOTALS),
-            np.zeros((RECENT, width)) if width else None,
-        ),
+        record=RewardRecord.allocate(all_arms, width if keeps_contexts else 0),
+        codes=codes,
         offered=np.zeros(arms, np.int64),
+        rule_chances=np.zeros(arms),
         chances=np.zeros(arms),
-        sampled=np.zeros(1, np.int64),
-        rows=np.ones(1, np.int64),
-        arms=np.zeros(CHUNK, np.int64),
-        rewards=np.zeros(CHUNK),
-        contexts=np.zeros((arms if shared else CHUNK, width)) if has_contexts else None,
-        shared=shared,
+        modes=np.zeros(RECORDS_FROM + 1, np.int64),
+        rows=Rows(
+            arms=np.zeros(CHUNK, np.int64),
+            rewards=np.zeros(CHUNK),
+            slots=np.zeros(CHUNK, np.int64),
+            contexts=np.zeros((CHUNK, width)) if width or config.is_contextual else None,
+            probabilities=np.zeros(CHUNK),
+            had_chance=np.zeros(CHUNK * arms, bool),
+        ),
+        arm_rows=np.zeros((arms, width)) if shared else None,
+        user_width=user_width,
     )
 
 
-def bound_calls(kernel: BanditKernel, config: AgentConfig) -> list[Any]:
-    """Return the compiled call of each operation."""
-    return calls_for(serve, [BanditRequest(operation, kernel) for operation in range(WARM + 1)], config.rule)
-
-
-def lasting_cells(kernel: BanditKernel) -> dict[str, NDArray[Any]]:
+def layout_of(kernel: BanditKernel) -> Layout:
     """Return views of the cells that matter from one call to the next."""
-    tables = {
+    learner, attention = kernel.learner, kernel.attention
+    cells: Cells = {
         "stream": kernel.rng.state,
         "seed": kernel.seed,
         "steps": kernel.steps,
         "awaited": kernel.awaited,
     }
-    learner = kernel.learner
+    axes: dict[str, tuple[Any, ...]] = {"awaited": ("actions",), "record.features": (RECENT, "features")}
     # The rule's own views of the counts are read-only.
     memory = tables_of(learner.storage.memory) | {"pulls": learner.pulls, "observed": learner.observed}
-    tables |= {f"memory.{name}": table for name, table in memory.items()}
-    tables |= {f"record.{name}": table for name, table in vars(kernel.record).items() if table is not None}
-    return tables
+    groups = [("memory", memory, all_tables(learner.rule, late=True))]
+    if attention:
+        groups.append(("attention", tables_of(attention.storage.memory), attention_tables(attention.slots)))
+    for group, tables, declared in groups:
+        for name, table in tables.items():
+            cells[f"{group}.{name}"] = table
+            axes[f"{group}.{name}"] = tuple(
+                "actions" if axis == "models" and kernel.arm_rows is None else axis
+                for axis in declared[name].axes
+            )
+    cells |= {f"record.{name}": table for name, table in vars(kernel.record).items() if table is not None}
+    return Layout(cells, {name: axes.get(name, ()) for name in cells}, kernel.codes)
 
 
 def maker(config: AgentConfig, arms: int) -> str:
-    """Digest the code that gives a snapshot its meaning."""
-    kernel = new_kernel(config, arms, FeatureIndex())
-    code = walk_for(serve, BanditRequest(RESET, kernel)).digest
-    tables = f"{config.rule.tables()} {list(lasting_cells(kernel))} {RECENT}"
-    return hashlib.sha256(f"{regretless.__version__} {code} {tables}".encode()).hexdigest()
+    """Digest the rule, and all the code and data that give a snapshot its meaning."""
+    kernel = new_kernel(config, FeatureIndex(), np.arange(arms), arms, 1, keeps_contexts=False)
+    walk = walk_for(serve, BanditRequest(RESET, kernel))
+    tables = f"{config.rule.tables()} {list(layout_of(kernel).cells)} {RECENT}"
+    digest = hashlib.sha256(f"{regretless.__version__} {walk.digest} {tables}".encode())
+    digest.update(to_json(config.as_data()["rule"]).encode())
+    for array in walk.arrays:
+        digest.update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
+    return digest.hexdigest()
+
+
+class BoundKernel:
+    """A kernel that takes arms by their codes, and contexts as they are stored."""
+
+    def __init__(self, config: AgentConfig, kernel: BanditKernel, *, hurried: bool = False) -> None:
+        self.kernel, self.layout, self.codes = kernel, layout_of(kernel), kernel.codes
+        self.places = {code: place for place, code in enumerate(self.codes.tolist())}
+        cells = self.layout.cells
+        self.recorded = [each for name, each in cells.items() if name.startswith("record.")]
+        self.learned = [each for name, each in cells.items() if not name.startswith("record.")]
+        self.size = sum(each.size for each in self.learned)
+        patience = PATIENCE if hurried and self.size <= LARGEST_INTERPRETED else None
+        self.calls = Calls(serve, functools.partial(BanditRequest, kernel=kernel), config.rule, patience)
+        self.calls[RESET]()
+        # Python reads and writes a memoryview's cell several times faster than an array's.
+        self.modes, self.arms, self.rewards = (
+            kernel.modes.data,
+            kernel.rows.arms.data,
+            kernel.rows.rewards.data,
+        )
+        self._packed: dict[bytes, str] = {}
+        self.settle()
+
+    def settle(self) -> None:
+        """Set the kernel as it is between runs: for one row, outside a slate."""
+        self.modes[ROWS], self.modes[ASKS], self.modes[REUSES] = 1, 1, 0
+        self.kernel.rows.slots.fill(0)
+
+    def run(
+        self,
+        operation: int,
+        codes: Any,
+        rewards: Any = None,
+        slots: Any = None,
+        write_contexts: Callable[[int, int], None] | None = None,
+        chunk: int = CHUNK,
+    ) -> Iterator[int]:
+        """Run an operation on rows, a few at a time, and yield how many after each call.
+
+        codes: a code for each row, or just the number of rows if the kernel is to choose.
+        """
+        rows, call, chooses = self.kernel.rows, self.calls[operation], isinstance(codes, int)
+        total = codes if chooses else len(codes)
+        for start in range(0, total, chunk):
+            count = self.modes[ROWS] = min(chunk, total - start)
+            if count == 1 and not chooses:
+                self.arms[0] = self.places[codes[start]]
+            elif not chooses:
+                rows.arms[:count] = self.codes.searchsorted(codes[start : start + count])
+            if rewards is not None:
+                rows.rewards[:count] = rewards[start : start + count]
+            if slots is not None:
+                rows.slots[:count] = slots[start : start + count]
+            if write_contexts:
+                write_contexts(start, count)
+            call()
+            yield count
+
+    def chosen(self, count: int) -> Codes:
+        """Return the codes that the last call chose."""
+        return self.codes[self.kernel.rows.arms[:count]]  # type: ignore[no-any-return]
+
+    def had_chances(self, count: int) -> list[str]:
+        """Return the packed set of the arms that had a chance, in each decision of the last call."""
+        arms, found = len(self.codes), []
+        flags = self.kernel.rows.had_chance[: count * arms].tobytes()
+        if len(self._packed) > MOST_SETS_CACHED:
+            self._packed.clear()
+        for start in range(0, count * arms, arms):
+            if (row := flags[start : start + arms]) not in self._packed:
+                self._packed[row] = pack_arms(self.codes[np.frombuffer(row, bool)])
+            found.append(self._packed[row])
+        return found
+
+    def write_contexts(self, features: FeatureIndex, contexts: Any, start: int, count: int) -> None:
+        """Hand over some rows' contexts, which all arms see. A single one stands for all."""
+        table = self.kernel.rows.contexts
+        if contexts is None or len(contexts) == 1:
+            features.write(None if contexts is None else contexts[0], table[:count])
+        elif isinstance(contexts, np.ndarray):
+            features.write(contexts[start : start + count], table[:count])
+        else:
+            for context, cells in zip(contexts[start : start + count], table, strict=False):
+                features.write(context, cells)
+
+    def write_rows(self, features: FeatureIndex, operation: int, context: Any, code: int | None) -> None:
+        """Hand over one context that has a row for each arm, or only that of the arm with this code."""
+        if operation not in (RECORD, REPORT) and self.kernel.arm_rows is not None:
+            rows = [row_of(context, each) for each in self.places] if has_rows(context) else None
+            features.write(context if rows is None else rows, self.kernel.arm_rows)
+        if operation in (RECORD, REPORT, WARM):
+            features.write(row_of(context, code or 0), self.kernel.rows.contexts[0])
+
+
+def row_of(context: Sequence[Any] | None, code: int) -> Any:
+    """Return an arm's row in a context, which may be that row already."""
+    if context is None or not has_rows(context):
+        return context
+    return context[code] if code < len(context) else None

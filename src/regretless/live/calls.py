@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -36,3 +38,36 @@ def calls_for(function: Callable[[Any], None], requests: Sequence[Any], rule: Ru
         return [PlainCall(function, request) for request in requests]
     except UnsupportedError as error:
         raise CompileError(f"{type(rule).__name__} cannot be compiled: {error}") from None
+
+
+class Calls(dict[int, Any]):
+    """The call of each operation, bound when it is first used.
+
+    patience: the seconds to wait for the compiler, after which plain Python serves until it is done.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[Any], None],
+        request: Callable[[int], Any],
+        rule: Rule,
+        patience: float | None,
+    ) -> None:
+        self.function, self.request, self.rule = function, request, rule
+        self.is_plain, self.compiling = False, None
+        if patience is not None:
+            self.compiling = threading.Thread(target=self.compile_quietly)
+            self.compiling.start()
+            self.compiling.join(patience)
+
+    def compile_quietly(self) -> None:
+        """Have the kernel ready. Binding it will meet any fault again, in the caller's thread."""
+        with contextlib.suppress(Exception):
+            Bound(self.function, self.request(0))
+
+    def __missing__(self, operation: int) -> Any:
+        if self.is_plain or (self.compiling and self.compiling.is_alive()):
+            return PlainCall(self.function, self.request(operation))
+        [call] = calls_for(self.function, [self.request(operation)], self.rule)
+        self[operation], self.is_plain = call, isinstance(call, PlainCall)
+        return call

@@ -1,10 +1,8 @@
-"""An agent's rule and settings, and how they are written as JSON."""
+"""An agent's rule and settings."""
 
 from __future__ import annotations
 
-import dataclasses
 import datetime
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
@@ -13,17 +11,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-import regretless
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.base.settings import Settings
 from regretless.engine.jobs import require_instance
-from regretless.rules.bandit.uniform_random import UniformRandom
+from regretless.live.places import can_move_arms
 from regretless.rules.base import BanditRule
+from regretless.rules.contextual.base import ContextualRule
 
 Duration: TypeAlias = float | datetime.timedelta | np.timedelta64
 
-SETTINGS = ("horizon", "min_probability", "samples", "expire_after", "default_reward")
+SETTINGS = ("horizon", "min_probability", "samples", "expire_after", "default_reward", "attention")
 
 
 def seconds(name: str, value: Duration) -> float:
@@ -43,12 +40,15 @@ def any_reward(name: str, value: Any) -> float:
     return checks.real(name, number) + 0.0  # SQLite cannot store -0.0
 
 
-def is_same_rule(first: BanditRule, second: BanditRule) -> bool:
-    """Compare two rules, whose settings may be arrays."""
-    return type(first) is type(second) and all(
-        np.array_equal(getattr(first, field.name), getattr(second, field.name))
-        for field in dataclasses.fields(first)
-    )
+def checked_attention(value: Any) -> tuple[float, ...]:
+    """Check the attention of each slot."""
+    shares = checks.reals("attention", value)
+    if (shares <= 0).any():
+        raise InputError(
+            f"attention must be above 0 in each slot, got {checks.shown(value)}; "
+            "leave out a slot that nobody sees"
+        )
+    return tuple(shares.tolist())
 
 
 @dataclass
@@ -62,11 +62,17 @@ class AgentConfig:
     samples: int = 1000
     expire_after: Any = None
     default_reward: float | None = None
-    lacking: str = ""
-    """Why the stored rule cannot be built, if `rule` only stands in for it."""
+    attention: Any = None
 
     def __post_init__(self) -> None:
-        self.reward_range = self.checked_rule(self.rule).needs().finite_range
+        rule = self.checked_rule(self.rule)
+        self.reward_range, self.is_contextual = rule.needs().finite_range, isinstance(rule, ContextualRule)
+        self.is_trusted = rule.is_built_in()
+        """Whether the rule is known to learn any reward in its range without an error."""
+        self.asks_when_deciding = not (self.is_trusted and self.is_contextual)
+        """Whether `chose` may rely on `choose` having been asked."""
+        self.reuses_samples = self.is_trusted and not self.is_contextual
+        self.can_move_arms = can_move_arms(rule, contextual=self.is_contextual)
         for name in SETTINGS:
             setattr(self, name, self.checked_setting(name, getattr(self, name)))
         if self.horizon is None and self.rule.needs().horizon:
@@ -91,6 +97,8 @@ class AgentConfig:
             return checks.whole(name, value, high=10**7)
         if value is None:
             return None
+        if name == "attention":
+            return checked_attention(value)
         return {"horizon": checks.whole, "expire_after": seconds, "default_reward": any_reward}[name](
             name, value
         )
@@ -124,63 +132,27 @@ class AgentConfig:
                 f"use fewer arms, or at most {1 / arms:g}"
             )
 
-    def has_rule(self, rule: BanditRule) -> bool:
-        """Tell whether a rule would be stored as this one's is."""
-        return not self.lacking and json.dumps(rule, default=as_data) == json.dumps(
-            self.rule, default=as_data
-        )
+    def require_attention_for(self, slots: int) -> None:
+        """Refuse a slate that is longer than the attention which was given."""
+        if self.attention and slots > len(self.attention):
+            raise InputError(
+                f"attention has {checks.counted(len(self.attention), 'value')}, too few for {slots:,} slots; "
+                "give one for each with configure(attention=), or None to learn them"
+            )
+
+    def attention_of(self, slots: int) -> Sequence[float] | None:
+        """Return the given attention. Slots that are no longer served get that of the last."""
+        return self.attention and self.attention + self.attention[-1:] * (slots - len(self.attention))  # type: ignore[no-any-return]
 
     def as_data(self) -> dict[str, Any]:
-        """Return the rule, the seed and the settings as JSON would give them back."""
-        given = {name: getattr(self, name) for name in ("rule", "seed", *SETTINGS)}
-        return json.loads(json.dumps(given, default=as_data))  # type: ignore[no-any-return]
+        """Return the rule, the seed and the settings as JSON."""
+        from regretless.live.stored_rules import stored
+
+        return {"rule": stored(self.rule)} | {name: getattr(self, name) for name in ("seed", *SETTINGS)}
 
     @classmethod
     def from_data(cls, data: dict[str, Any], own_rules: Sequence[BanditRule]) -> AgentConfig:
-        """Undo `as_data`. A class that is not ours is never imported by name, so a rule must supply it.
+        """Undo `as_data`. A class that is not ours is never imported by name, so a rule must supply it."""
+        from regretless.live.stored_rules import restored
 
-        Failing that, a stand-in can replay the history as far as the next change of rule.
-        """
-        reasons = []
-        for given in [*own_rules, None]:
-            try:
-                return cls(**data | {"rule": from_data(data["rule"], given)})
-            except InputError as error:
-                reasons.append(str(error))
-        return cls(
-            UniformRandom(), data["seed"], lacking=reasons[0], **{name: data[name] for name in SETTINGS}
-        )
-
-
-def as_data(value: Any) -> Any:
-    """Turn a setting that JSON lacks into one that it has."""
-    if isinstance(value, Settings):
-        settings = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        name = type(value).__name__
-        exported = value.is_built_in() and getattr(regretless, name, None) is type(value)
-        return {"class": name, "built_in": exported, "settings": settings}
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    raise InputError(f"the setting {checks.shown(value)} cannot be stored; use numbers, strings and lists")
-
-
-def from_data(data: Any, given: Any) -> Any:
-    """Build a stored setting, taking the class from the given one if it is the user's."""
-    if not isinstance(data, dict):
-        return data
-    name, settings = data["class"], data["settings"]
-    if not data["built_in"]:
-        if isinstance(given, Settings) and type(given).__name__ == name:
-            if json.loads(json.dumps(given, default=as_data)) == data:
-                return given
-            if settings.keys() == given.kinds().keys():  # another worker has changed its settings
-                changed = {key: from_data(value, getattr(given, key)) for key, value in settings.items()}
-                return dataclasses.replace(given, **changed)
-        spelled = ", ".join(f"{key}={checks.shown(value)}" for key, value in settings.items())
-        raise InputError(f"it was made with your own {name}({spelled}); pass a rule with exactly that")
-    cls = getattr(regretless, name, None)
-    if not (isinstance(cls, type) and issubclass(cls, Settings) and settings.keys() <= cls.kinds().keys()):
-        raise InputError(
-            f"it uses {name}({', '.join(settings)}), which this release lacks; upgrade regretless"
-        )
-    return cls(**{key: from_data(value, getattr(given, key, None)) for key, value in settings.items()})
+        return cls(**data | {"rule": restored(data["rule"], own_rules)})

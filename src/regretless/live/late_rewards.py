@@ -2,57 +2,124 @@
 
 If a decision counts as a failure only when it expires, learning each reward on arrival would make every arm
 look nearly perfect at first. Learning in the order of the decisions takes both kinds at the same pace.
+
+So that a lost reward does not hold up the rest, one pending decision in ONE_IN may be passed over. Whatever
+its reward turns out to be, the mean of those learned past it is off by at most that share of the range.
 """
 
 from __future__ import annotations
 
-import json
-from typing import Any
+import contextlib
+from bisect import bisect
+from typing import TYPE_CHECKING, Any
 
 from regretless.base.errors import InputError
-from regretless.live.contexts import has_rows
 from regretless.live.state import AgentState
-from regretless.store.base import Store
-from regretless.store.records import DecisionRecord, Event
+from regretless.store.base import END, PAGE, ConflictError, Store
+from regretless.store.records import HELD, PENDING, ROWS, DecisionRecord, Event, unpack_all
 
+if TYPE_CHECKING:
+    from regretless.live.session import Session
+
+ONE_IN = 32
 FEWEST_PASSED_OVER = 10
 """Fewer unanswered decisions than this are taken for rewards that are merely on their way."""
+CALLS_BETWEEN_LEARNING = 32
+"""While workers compete for a store, each learns the waiting rewards once in this many of its calls."""
 
 
 def only_successes_reported(state: AgentState) -> bool:
     """Tell whether no reported reward is what silence could be worth."""
-    return state.answers.low > max(0.0, state.low, state.config.default_reward or 0.0)
+    return state.answers.low > max(0.0, state.config.reward_range[0], state.config.default_reward or 0.0)
 
 
 def learns_in_order(state: AgentState) -> bool:
-    """Tell whether failures come by expiry. If not, one lost reward must not hold up the rest for ever."""
-    if state.config.expire_after is not None:
-        return True
-    return state.answers.expired > state.answers.reported / 10 and only_successes_reported(state)
+    """Tell whether the user has said that failures come by expiry: by `expire_after`, or by `expire`."""
+    return state.config.expire_after is not None or (
+        state.answers.expired > 0 and only_successes_reported(state)
+    )
 
 
-def ready_to_learn(state: AgentState, store: Store, seen: int) -> list[DecisionRecord]:
+def is_turn_to_look(before: int, count: int) -> bool:
+    """Tell whether a counter passes a multiple of ONE_IN. Looking past a pending decision is that rare."""
+    return before % ONE_IN + count >= ONE_IN
+
+
+def end_of_passable(store: Store, after: int) -> int:
+    """Return the number of the first pending decision after another that cannot be passed over."""
+    most = PAGE // ONE_IN
+    ends = [each.number for each in store.at_stage(PENDING, after, limit=most + 1)]
+    ends += [END] * (len(ends) <= most)
+    held = [each.number for each in store.at_stage(HELD, after, ends[-1])]
+    return max(end for passed, end in enumerate(ends) if bisect(held, end) >= (ONE_IN - 1) * passed)
+
+
+def ready_to_learn(session: Session, *, look_past: bool = False) -> list[DecisionRecord]:
     """Return the next decisions whose rewards can be learned."""
-    return store.held(seen, store.oldest_pending() if learns_in_order(state) else None)
+    state, store, end = session.state, session.store, (session.seen.number + 1) * ROWS
+    if learns_in_order(state):
+        after = state.answers.latest
+        end = min(end, end_of_passable(store, after) if look_past else store.first_pending(after) or END)
+    return store.held(end)
 
 
-def report_event(state: AgentState, records: list[DecisionRecord]) -> Event:
+def contexts_of(store: Store, numbers: list[int], slots: Any) -> list[Any]:
+    """Return some decisions' contexts. That of a slate is with its first decision."""
+    if slots:
+        numbers = [number - max(slot - 1, 0) for number, slot in zip(numbers, slots, strict=True)]
+    distinct = list(dict.fromkeys(numbers))
+    found = dict(zip(distinct, unpack_all(store.contexts(distinct)), strict=True))
+    return list(map(found.__getitem__, numbers))
+
+
+def report_event(session: Session, records: list[DecisionRecord], state: AgentState | None = None) -> Event:
     """Return the event that teaches these decisions' rewards, each with its decision's own facts."""
-    arms, rewards, probabilities, contexts, expired = [], [], [], [], []
-    for each in records:
-        arms.append(each.arm)
+    state, facts = state or session.state, DecisionRecord._make(zip(*records, strict=True))
+    low, high = state.config.reward_range
+    numbers, slots, expired = (list(each) for each in (facts.number, facts.slot, facts.expired))
+    return Event(
+        "report",
+        list(facts.arm),
         # A reward can be out of range only if another machine took it as the rule was being changed.
-        rewards.append(min(max(each.reward or 0.0, state.low), state.high))
-        probabilities.append(each.probability)
-        contexts.append(each.context and context_of_arm(json.loads(each.context), each.arm))
-        expired.append(each.expired)
-    has_contexts = contexts.count(None) < len(contexts)
-    return Event("report", arms, rewards, None, probabilities, contexts if has_contexts else None, expired)
+        [min(max(each or 0.0, low), high) for each in facts.reward],
+        contexts=contexts_of(session.store, numbers, slots) if state.features.features else None,
+        expired=expired if any(expired) else None,
+        decisions=numbers,
+        slots=slots if any(slots) else None,
+    )
 
 
-def context_of_arm(context: Any, arm: int) -> Any:
-    """Return a decision's context or, if that has a row for each arm, the row of the arm that was pulled."""
-    return context[arm] if has_rows(context) else context
+def learn_ready(session: Session, *, look_past: bool = False) -> None:
+    """Learn the rewards whose turn has come, unless another worker is doing so."""
+    with contextlib.suppress(ConflictError):
+        while records := ready_to_learn(session, look_past=look_past):
+            event = report_event(session, records)
+            session.state.apply_stored(event)
+            session.record(event, learned=event.decisions)
+            if len(records) < PAGE and not look_past:
+                return
+
+
+def is_overdue(session: Session, now: float) -> bool:
+    """Tell whether a pending decision is past its deadline."""
+    config = session.state.config
+    return config.expire_after is not None and session.store.is_overdue(config.deadline(now), now)
+
+
+def expire_overdue(session: Session, now: float) -> int:
+    """Give the default reward to the decisions that are past their deadline, and count them."""
+    config = session.state.config
+    if config.expire_after is None:
+        return 0
+    return session.store.expire(config.deadline(now), config.default_reward or 0.0, now)
+
+
+def learn_when_convenient(session: Session, now: float, *, look_past: bool) -> None:
+    """Expire and learn what is due, unless another worker soon will."""
+    session.calls += 1
+    if not session.store.contended or session.calls % CALLS_BETWEEN_LEARNING == 0:
+        expire_overdue(session, now)
+        learn_ready(session, look_past=look_past or session.store.contended)
 
 
 def require_unbiased(state: AgentState, store: Store) -> None:
