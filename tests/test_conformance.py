@@ -53,8 +53,8 @@ def learns_a_root(self, memory, arm, reward):
     memory.value[arm] = rl.sqrt(reward)
 
 
-def learns_by_adding_flags(self, memory, arm, reward):
-    memory.value[arm] = (memory.pulls[arm] > 0) + (memory.pulls[arm] > 1)
+def learns_by_its_type(self, memory, arm, reward):
+    memory.value[arm] = arm * isinstance(memory.value[arm], np.generic)
 
 
 def learns_by_text(self, memory, arm, reward):
@@ -103,7 +103,7 @@ FAULTS = [
     (variant(learn=learns_next_door), r"IndexError .*`memory.value\[arm \+ 1\] = reward`"),
     (variant(learn=learns_a_root), "NaN in memory.value .* lowest rewards"),
     (variant(learn=learns_the_time), "two results under one seed"),
-    (variant(learn=learns_by_adding_flags), "behaves differently on the lanes target"),
+    (variant(learn=learns_by_its_type), "behaves differently on the lanes target"),
     (variant(learn=learns_by_text), "cannot be compiled: .*format"),
     (variant(tables=lambda self: {"q": rl.per_arm()}), "'value'.* tables"),
     (claims(lambda turn, arm: 0.5), "no distribution"),

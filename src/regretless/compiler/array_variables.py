@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any
 
 from regretless.compiler.arithmetic import bitwise_and, compare
@@ -23,6 +22,7 @@ from regretless.compiler.variables import (
     Variable,
     compound,
 )
+from regretless.primitives.records import Memory
 
 REBOUND = "a loop gives this name both views and new arrays; take a .copy() of the view"
 GROWN = "a loop makes this array longer; fill one from np.zeros(n), or append to a list"
@@ -80,7 +80,7 @@ def parts(value: Any) -> Iterator[Any]:
     if isinstance(value, tuple | list):
         for each in value:
             yield from parts(each)
-    elif dataclasses.is_dataclass(value) and not isinstance(value, Array | Value | type):
+    elif type(value) is Memory or (is_dataclass(value) and not isinstance(value, Array | Value | type)):
         yield from parts(list(getattr(value, "__dict__", {}).values()))
 
 

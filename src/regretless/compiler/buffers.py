@@ -118,6 +118,8 @@ class Buffer:
 
     def store(self, index: tuple[Any, ...], number: Any, mask: Any) -> None:
         """Write a cell, in the lanes of a mask."""
+        if standing := code.standings.get(self.owner):
+            standing.note(self, index, number, mask)
         is_vector = self.is_on_lanes
         if not is_vector:
             if varies(number, *index):

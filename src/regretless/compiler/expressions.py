@@ -13,7 +13,7 @@ from typing import Any
 
 from regretless.compiler import barred
 from regretless.compiler.arithmetic import logical_not
-from regretless.compiler.arrays import Array, forced
+from regretless.compiler.arrays import Array, Formula, forced
 from regretless.compiler.calls import Method, call, imported, overload_of, present, usable
 from regretless.compiler.control import branch, fail_if
 from regretless.compiler.conversions import with_origin
@@ -25,6 +25,7 @@ from regretless.compiler.objects import attribute, item, truth
 from regretless.compiler.series import Iterator, Series, collected, series_of
 from regretless.compiler.source import Definition
 from regretless.compiler.variables import UNBOUND, Conflict, Maybe
+from regretless.primitives.leaders import TAKE_FORMULAS
 
 OPERATORS: dict[type, Any] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv},
@@ -165,7 +166,8 @@ class Scope:
                 message = f"{name!r} is read before it is assigned"
                 fail_if(value is UNBOUND or value.is_absent, UnboundLocalError, message)  # type: ignore[attr-defined]
                 value = value.value  # type: ignore[attr-defined]
-            return usable(value)
+            # A formula that is worked out for one use stays lazy for the others, which may be on other paths.
+            return replace(value) if type(value) is Formula else usable(value)
         if self.outer:
             return self.outer.Name(node)
         function = self.function
@@ -282,7 +284,8 @@ class Scope:
         values = self.operands_after(receiver, [*node.args, *(keyword.value for keyword in node.keywords)])
         if not overload_of(callee):
             self.force_waiting()
-            values = list(map(forced, values))
+            if not any(getattr(callee, "__func__", callee) is each for each in TAKE_FORMULAS):
+                values = list(map(forced, values))
         count = len(values) - len(node.keywords)
         keywords = {
             str(keyword.arg): value for keyword, value in zip(node.keywords, values[count:], strict=True)

@@ -126,6 +126,8 @@ class Code:
         self.cells: dict[Any, tuple[int, Any]] = {}
         """What some cells of tables are known to hold, and since when."""
         self.user_line: Any = None
+        self.standings: dict[int, Any] = {}
+        """By their owners, the tables that keep their leaders."""
         self.site: Any = None
         """The expression that is being worked out, by which a list that it makes is known in `hints`."""
         self.rounds: list[Any] = []

@@ -30,6 +30,7 @@ from regretless.compiler.elementwise import multiply_add
 from regretless.compiler.errors import CertainError, HiddenMistakeError, UnsupportedError
 from regretless.compiler.indexing import as_array, flattened, mapped, offered, viewed
 from regretless.compiler.ir import BOOL, FLOAT, FLOATS, LEAST
+from regretless.compiler.leaders import leader_of
 from regretless.compiler.objects import METHODS
 from regretless.primitives import numbers
 from regretless.primitives.barred import BarredActionError
@@ -155,7 +156,9 @@ def lowest(array: Array) -> Any:
 def argmax(array: Array) -> Any:
     """Return where the first highest cell is."""
     require_some(array)
-    if cell_type(array) in FLOATS:
+    if found := leader_of(array):
+        best = call(routines.kept_argmax, array, *found[:2])
+    elif cell_type(array) in FLOATS:
         best = call(routines.argmax, filled(mapped(lambda cell: as_type(cell, FLOAT), array), -math.inf))
     else:
         best = call(routines.whole_argmax, filled(array, LEAST))

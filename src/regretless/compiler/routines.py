@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from regretless.primitives.elementary import exp, log
-from regretless.primitives.numbers import Number, larger, scratch, where
+from regretless.primitives.numbers import Number, larger, scratch, where, word
+
+STRETCH = 64
 
 
 def whole_power(x: Number, n: Number) -> Number:
@@ -193,6 +195,59 @@ def true_places(flags: Any) -> Any:
         places[count] = at
         count += flags[at]
     return places[:count]
+
+
+def top_two(x: Any) -> tuple[Number, Number, Number]:
+    """Return where the first highest number is, that number, and the next. NaN counts as infinite."""
+    leader, top, rival = 0, -inf, -inf
+    for at in range(len(x)):
+        cell = min(inf, x[at])
+        leader, top, rival = where(cell > top, at, leader), max(top, cell), max(rival, min(top, cell))
+    return leader, top, rival
+
+
+def top_two_by_stretches(x: Any, maximum: Any, is_exact: bool) -> tuple[Number, Number, Number]:
+    """Do the same in loops that vectorise: find the highest of each stretch, and then search the best one.
+
+    Unless it is to be exact, the third number tells only whether there is a tie.
+    """
+
+    def highest(start: Number, stop: Number) -> Number:
+        high = -inf
+        for at in range(start, stop):
+            high = maximum(high, min(inf, x[at]))
+        return high
+
+    first, top, rival = 0, -inf, -inf
+    for start in range(0, len(x), STRETCH):
+        high = highest(start, min(start + STRETCH, len(x)))
+        first, top, rival = where(high > top, start, first), max(top, high), max(rival, min(top, high))
+    # One sum counts the leaders in its low half and, if there is just one, names it in its high half.
+    end, tally = min(first + STRETCH, len(x)), 0
+    for at in range(first, end):
+        tally += where(x[at] < top, 0, (at << 32) + 1)
+    leader = tally >> 32
+    if word(tally) != 1:
+        leader = first
+        while x[leader] < top:
+            leader += 1
+        return leader, top, top
+    return leader, top, max(rival, highest(first, leader), highest(leader + 1, end)) if is_exact else rival
+
+
+def after_store(leader: Number, top: Number, rival: Number, at: Number, number: Number) -> Any:
+    """Update a leader, its number and a bound on the others, when one cell is written."""
+    cell, is_leader = min(inf, number), at == leader
+    return (
+        where(cell > top, at, leader),
+        where(is_leader, cell, max(top, cell)),
+        where(is_leader, rival, max(rival, min(top, cell))),
+    )
+
+
+def kept_argmax(x: Any, leader: Number, top: Number) -> Number:
+    """Return where the first highest number is, given the leader among which NaN counted as infinite."""
+    return leader if top < inf else argmax(x)
 
 
 def whole_argmax(x: Any) -> Number:

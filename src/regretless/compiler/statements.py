@@ -199,11 +199,11 @@ class Frame(Scope):
         self.names[node.name] = self.Lambda(node)
 
     def Return(self, node: ast.Return) -> None:
-        value = node.value and forced(self.value(node.value))
+        value = node.value and self.value(node.value)
         if self.branches:
-            self.end.jump({"": value})
+            self.end.jump({"": forced(value)})
         else:
-            self.returned.append(value)
+            self.returned.append(forced(value) if self.end.arrivals else value)
 
     def Raise(self, node: ast.Raise) -> None:
         raised = node.exc

@@ -9,7 +9,6 @@ import numpy as np
 
 # Importing these registers their overloads.
 from regretless.compiler import (  # noqa: F401
-    array_variables,
     constructors,
     engine_primitives,
     libraries,
@@ -17,6 +16,7 @@ from regretless.compiler import (  # noqa: F401
     weights,
 )
 from regretless.compiler.arguments import Constant, Form, ObjectForm, RecordForm, TableForm
+from regretless.compiler.array_variables import parts
 from regretless.compiler.arrays import Stored
 from regretless.compiler.buffers import Buffer
 from regretless.compiler.calls import adopt_imported, call
@@ -24,6 +24,7 @@ from regretless.compiler.control import attempt
 from regretless.compiler.conversions import assumed, cast, reinterpreted, with_origin
 from regretless.compiler.errors import MistakeError, NoSourceError, UnsupportedError
 from regretless.compiler.ir import FLOAT, INT, PYTHON, WORD, Value, code
+from regretless.compiler.leaders import keep_leaders
 
 Locate = Callable[[TableForm, Value], str]
 """Turns a table's address word into an `i8*`."""
@@ -41,6 +42,7 @@ def translate(
     adopt_imported()
     locate = first_address(locate)
     argument = unpacked(form, objects, locate)
+    keep_leaders([each.buffer for each in parts(argument) if isinstance(each, Stored)])
     code.globals = {key: unpacked(each, objects, locate) for key, each in arrays.items()}
     try:
         with np.errstate(all="ignore"):

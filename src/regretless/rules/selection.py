@@ -7,8 +7,9 @@ from typing import Any, Literal, TypeAlias
 
 from regretless.base.errors import InputError
 from regretless.primitives import Number, Stream, Table, where
+from regretless.primitives.leaders import leader_of, takes_formulas
 from regretless.primitives.numbers import larger, word
-from regretless.rules.turn import Turn
+from regretless.rules.turn import AllActions, Turn
 
 Scores: TypeAlias = Any
 """Anything with a length that an action can index, such as a table or one state's row."""
@@ -30,9 +31,22 @@ def leads(scores: Scores, action: int, top: Number, turn: Turn) -> Number:
     return turn.offers(action) & (not scores[action] < top)
 
 
+@takes_formulas
 def argmax(scores: Scores, turn: Turn, rng: Stream, random_ties: bool = True) -> int:
     """Return the action on offer with the highest score; among equals, a random one or else the first."""
-    top = highest(scores, turn)
+    found = leader_of(scores) if isinstance(turn.menu, AllActions) else None
+    if found is None:
+        stored = scores  # naming a formula works it out, here once for both passes
+        return with_score(stored, highest(stored, turn), turn, rng, random_ties)
+    leader, top, rival = found
+    if rival < top < inf:
+        return int(leader)
+    stored = scores
+    return with_score(stored, top if top < inf else highest(stored, turn), turn, rng, random_ties)
+
+
+def with_score(scores: Scores, top: Number, turn: Turn, rng: Stream, random_ties: bool) -> int:
+    """Return an action on offer whose score is the highest one."""
     # One sum counts the leaders in its low half and, if there is just one, names it in its high half.
     tally = 0
     for action in range(len(scores)):
@@ -61,6 +75,7 @@ def explores(epsilon: Number, rng: Stream) -> Number:
     return epsilon > 0 and rng.fraction() < epsilon
 
 
+@takes_formulas
 def epsilon_greedy(scores: Scores, epsilon: Number, turn: Turn, rng: Stream, random_ties: bool = True) -> int:
     """With probability epsilon return any action on offer, the best included; otherwise the best."""
     if explores(epsilon, rng):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from regretless.base.fields import Range
 from regretless.base.memory import TableSpec, per_arm, per_run
-from regretless.primitives import Memory, Number, log
+from regretless.primitives import Memory, Number, Table, log
 from regretless.rules.bandit.beta_quantile import upper_quantile
 from regretless.rules.bandit.divergence import expected_successes, mean_reward
 from regretless.rules.bandit.index import IndexRule
@@ -52,8 +52,8 @@ class BayesUCB(IndexRule):
             "level": per_run(),
         }
 
-    def score(self, memory: Memory, turn: Turn) -> None:
-        memory.score = memory.quantile + memory.slope * (log(turn.step) - memory.level)
+    def score(self, memory: Memory, turn: Turn) -> Table:
+        return memory.quantile + memory.slope * (log(turn.step) - memory.level)
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         level = log(turn.step + 1)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from regretless.base.memory import TableSpec
-from regretless.primitives import Memory, Table
+from regretless.primitives import Memory, Number, Table
 from regretless.rules.bandit.index import IndexRule
 from regretless.rules.bandit.ranges import be_optimistic, seen_tables
-from regretless.rules.turn import Turn
 
 LEAST_BONUS = 1e-300
 """For a rule whose widths can be infinite, since 0·∞ is NaN."""
@@ -21,7 +20,10 @@ class BoundRule(IndexRule):
     def tables(self) -> dict[str, TableSpec]:
         return {**super().tables(), **seen_tables()}
 
-    def indices(self, memory: Memory, turn: Turn) -> Table:
-        scores = super().indices(memory, turn)
-        be_optimistic(scores, memory)
-        return scores
+    def is_under_way(self, memory: Memory) -> Number:
+        return memory.arms_observed == len(memory.observed)
+
+    def indices(self, memory: Memory, scores: Table | None) -> Table:
+        indices = super().indices(memory, scores)
+        be_optimistic(indices, memory)
+        return indices

@@ -5,7 +5,7 @@ from math import inf
 
 from regretless.base.fields import Count, Fraction, NonNegative, Positive, Range
 from regretless.base.memory import TableSpec, per_arm, per_run
-from regretless.primitives import Memory, Number, log, sqrt
+from regretless.primitives import Memory, Number, Table, log, sqrt
 from regretless.rules.bandit.bounds import LEAST_BONUS, BoundRule
 from regretless.rules.bandit.ranges import as_fraction, as_reward, note_reward
 from regretless.rules.base import Needs
@@ -60,10 +60,10 @@ class CusumUCB(BoundRule):
             "all_forgotten": per_run(),
         }
 
-    def score(self, memory: Memory, turn: Turn) -> None:
+    def score(self, memory: Memory, turn: Turn) -> Table:
         all_pulls = turn.step - 1 - memory.all_forgotten
         bonus = max(self.c * sqrt(log(max(all_pulls, 1.0))), LEAST_BONUS)
-        memory.score = memory.value + bonus * memory.width
+        return memory.value + bonus * memory.width
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         update_width(memory, arm)

@@ -5,7 +5,7 @@ from math import inf
 
 from regretless.base.fields import NonNegative
 from regretless.base.memory import TableSpec, per_arm, per_run
-from regretless.primitives import Memory, Number, log, sqrt
+from regretless.primitives import Memory, Number, Table, log, sqrt
 from regretless.rules.bandit.bounds import LEAST_BONUS, BoundRule
 from regretless.rules.bandit.forgetting import Discount, fade, remember
 from regretless.rules.bandit.ranges import note_reward, seen_range
@@ -38,10 +38,10 @@ class DiscountedUCB(BoundRule):
     def tables(self) -> dict[str, TableSpec]:
         return {**super().tables(), "width": per_arm(inf), "count": per_arm(), "all_pulls": per_run()}
 
-    def score(self, memory: Memory, turn: Turn) -> None:
+    def score(self, memory: Memory, turn: Turn) -> Table:
         c = seen_range(memory) * sqrt(2.0) if self.c is None else self.c
         bonus = max(c * sqrt(log(max(memory.all_pulls, 1.0))), LEAST_BONUS)
-        memory.score = memory.value + bonus * memory.width
+        return memory.value + bonus * memory.width
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         fade(memory, self.discount)

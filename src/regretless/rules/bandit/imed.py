@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from regretless.base.fields import Range
 from regretless.base.memory import TableSpec, per_arm
-from regretless.primitives import Memory, Number, log
+from regretless.primitives import Memory, Number, Table, log
 from regretless.rules.bandit.divergence import coin_tables, count_pending, mean_reward, update_rate
 from regretless.rules.bandit.index import IndexRule
 from regretless.rules.bandit.ranges import as_fraction
@@ -41,10 +41,10 @@ class IMED(IndexRule):
     def tables(self) -> dict[str, TableSpec]:
         return {**super().tables(), **coin_tables(), "log_pulls": per_arm()}
 
-    def score(self, memory: Memory, turn: Turn) -> None:
+    def score(self, memory: Memory, turn: Turn) -> Table:
         best = highest(memory.rate, turn)
         divergence = -memory.rate * log(best) - (1 - memory.rate) * log(1 - best) - memory.entropy
-        memory.score = -(memory.pulls * divergence + memory.log_pulls)
+        return -(memory.pulls * divergence + memory.log_pulls)
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         memory.log_pulls[arm] = log(float(memory.pulls[arm]))

@@ -11,6 +11,7 @@ import numpy as np
 
 from regretless.base.memory import TableSpec, per_arm, per_run
 from regretless.primitives import Memory, Number, Stream, Table, where
+from regretless.primitives.leaders import takes_formulas
 from regretless.rules.base import BanditRule
 from regretless.rules.selection import argmax, epsilon_greedy_chances, explores
 from regretless.rules.turn import Turn
@@ -42,13 +43,16 @@ class IndexRule(BanditRule, Unmixed):
 
     @abstractmethod
     def score(self, memory: Memory, turn: Turn) -> Table | None:
-        """Write the arms' indices to `memory.score`, or return them. A pulled arm may have no reward yet."""
+        """Return the arms' indices, or write them to `memory.score`. A pulled arm may have no reward yet."""
 
-    def indices(self, memory: Memory, turn: Turn) -> Table:
-        """Return each arm's index, which is infinite if it was never pulled."""
-        returned = self.score(memory, turn)
-        if returned is not None:
-            memory.score = returned
+    def is_under_way(self, memory: Memory) -> Number:
+        """Tell whether every arm has been tried, so that the indices are used as they are."""
+        return memory.queue_start == len(memory.queue)
+
+    def indices(self, memory: Memory, scores: Table | None) -> Table:
+        """Complete what `score` returned: an arm that was never pulled has an infinite index."""
+        if scores is not None:
+            memory.score = scores
         if memory.queue_start < len(memory.queue):
             memory.score = where(memory.pulls == 0, inf, memory.score)
             if np.all(memory.pulls):
@@ -66,10 +70,18 @@ class IndexRule(BanditRule, Unmixed):
             arm = draw_untried(memory, rng)
             if arm != NO_ARM and turn.offers(arm):
                 return arm
-        return argmax(self.indices(memory, turn), turn, rng, self.ties == "random")
+        return self.highest_index(memory, self.score(memory, turn), turn, rng)
+
+    @takes_formulas
+    def highest_index(self, memory: Memory, scores: Table | None, turn: Turn, rng: Stream) -> int:
+        """Return the arm with the highest index."""
+        if scores is not None and self.is_under_way(memory):
+            return argmax(scores, turn, rng, self.ties == "random")
+        return argmax(self.indices(memory, scores), turn, rng, self.ties == "random")
 
     def chances(self, memory: Memory, turn: Turn, chances: Table) -> bool:
-        epsilon_greedy_chances(self.indices(memory, turn), self.epsilon, turn, chances, self.ties == "random")
+        indices = self.indices(memory, self.score(memory, turn))
+        epsilon_greedy_chances(indices, self.epsilon, turn, chances, self.ties == "random")
         return True
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from regretless.base.fields import NonNegative
 from regretless.base.memory import TableSpec, per_arm, per_run
-from regretless.primitives import Memory, Number, log, sqrt, where
+from regretless.primitives import Memory, Number, Table, log, sqrt, where
 from regretless.rules.bandit.bounds import BoundRule
 from regretless.rules.bandit.ranges import note_reward, seen_range
 from regretless.rules.base import Needs, update_average
@@ -38,13 +38,13 @@ class MOSS(BoundRule):
     def tables(self) -> dict[str, TableSpec]:
         return {**super().tables(), "width": per_arm(), "share": per_run()}
 
-    def score(self, memory: Memory, turn: Turn) -> None:
+    def score(self, memory: Memory, turn: Turn) -> Table:
         share = turn.horizon / len(memory.width)
         if memory.share != share:  # at first, and when arms are added
             memory.share = share
             memory.width = width(share, memory.pulls)
         c = seen_range(memory) if self.c is None else self.c
-        memory.score = memory.value + c * memory.width
+        return memory.value + c * memory.width
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         memory.width[arm] = width(memory.share, memory.pulls[arm])

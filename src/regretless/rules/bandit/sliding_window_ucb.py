@@ -5,7 +5,7 @@ from math import inf
 
 from regretless.base.fields import NonNegative
 from regretless.base.memory import TableSpec, per_arm, per_run, slots
-from regretless.primitives import Memory, Number, log, sqrt
+from regretless.primitives import Memory, Number, Table, log, sqrt
 from regretless.rules.bandit.bounds import LEAST_BONUS, BoundRule
 from regretless.rules.bandit.forgetting import Window, enter_window, in_ring, slide_window, window_tables
 from regretless.rules.bandit.ranges import note_reward, seen_range
@@ -45,10 +45,10 @@ class SlidingWindowUCB(BoundRule):
             "recent_pulls": per_arm(),
         }
 
-    def score(self, memory: Memory, turn: Turn) -> None:
+    def score(self, memory: Memory, turn: Turn) -> Table:
         c = seen_range(memory) * sqrt(0.5) if self.c is None else self.c
         bonus = max(c * sqrt(log(min(turn.step, self.window))), LEAST_BONUS)
-        memory.score = memory.value + bonus * memory.width
+        return memory.value + bonus * memory.width
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         slide_window(memory)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from regretless.base.fields import NonNegative
 from regretless.base.memory import TableSpec, per_arm
-from regretless.primitives import Memory, Number, log, sqrt
+from regretless.primitives import Memory, Number, Table, log, sqrt
 from regretless.rules.bandit.bounds import BoundRule
 from regretless.rules.bandit.ranges import note_reward, seen_range
 from regretless.rules.base import update_average
@@ -42,9 +42,9 @@ class UCB(BoundRule):
     def tables(self) -> dict[str, TableSpec]:
         return {**super().tables(), "width": per_arm()}  # 1/√N, which changes for one arm at a step
 
-    def score(self, memory: Memory, turn: Turn) -> None:
+    def score(self, memory: Memory, turn: Turn) -> Table:
         c = seen_range(memory) * sqrt(0.5) if self.c is None else self.c
-        memory.score = memory.value + c * sqrt(log(turn.step)) * memory.width
+        return memory.value + c * sqrt(log(turn.step)) * memory.width
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         memory.width[arm] = 1 / sqrt(memory.pulls[arm])

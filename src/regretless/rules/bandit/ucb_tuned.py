@@ -6,7 +6,7 @@ import numpy as np
 
 from regretless.base.fields import Range
 from regretless.base.memory import TableSpec, per_arm
-from regretless.primitives import Memory, Number, log, sqrt
+from regretless.primitives import Memory, Number, Table, log, sqrt
 from regretless.rules.bandit.bounds import BoundRule
 from regretless.rules.bandit.ranges import as_fraction, as_reward, note_reward
 from regretless.rules.bandit.variance import update_moments
@@ -43,9 +43,9 @@ class UCB1Tuned(BoundRule):
     def tables(self) -> dict[str, TableSpec]:
         return {**super().tables(), "width": per_arm(), "squares": per_arm(), "variance": per_arm()}
 
-    def score(self, memory: Memory, turn: Turn) -> None:
+    def score(self, memory: Memory, turn: Turn) -> Table:
         doubt = sqrt(log(turn.step)) * memory.width
-        memory.score = memory.value + doubt * sqrt(np.minimum(1 / 4, memory.variance + sqrt(2.0) * doubt))
+        return memory.value + doubt * sqrt(np.minimum(1 / 4, memory.variance + sqrt(2.0) * doubt))
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         memory.width[arm] = 1 / sqrt(memory.pulls[arm])

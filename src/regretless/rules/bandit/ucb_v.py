@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from regretless.base.fields import Positive
 from regretless.base.memory import TableSpec, per_arm
-from regretless.primitives import Memory, Number, log, sqrt
+from regretless.primitives import Memory, Number, Table, log, sqrt
 from regretless.rules.bandit.bounds import BoundRule
 from regretless.rules.bandit.ranges import note_reward, seen_range
 from regretless.rules.bandit.variance import update_moments
@@ -40,10 +40,10 @@ class UCBV(BoundRule):
     def tables(self) -> dict[str, TableSpec]:
         return {**super().tables(), "width": per_arm(), "squares": per_arm(), "inverse": per_arm()}
 
-    def score(self, memory: Memory, turn: Turn) -> None:
+    def score(self, memory: Memory, turn: Turn) -> Table:
         level = self.zeta * log(turn.step)
         b = seen_range(memory) if self.b is None else self.b
-        memory.score = memory.value + sqrt(2 * level) * memory.width + 3 * b * level * memory.inverse
+        return memory.value + sqrt(2 * level) * memory.width + 3 * b * level * memory.inverse
 
     def chose(self, memory: Memory, arm: Number, turn: Turn) -> None:
         memory.inverse[arm] = 1 / memory.pulls[arm]
