@@ -151,3 +151,40 @@ def test_random_expressions_are_what_they_would_be_with_no_barred_actions(target
     rng = random.Random(0)
     expression = weighed(random_number(rng) for _ in range(12))
     assert learned(expression, target) == pytest.approx(eval(expression, {"np": np, "q": VALUES}))
+
+
+class CountsEveryColumn(rl.ActionValueRule):
+    def learn(self, memory, step, rng):
+        ahead = step.ahead(step.next_turn.on_offer(memory.q[step.next_state], 0.0).mean())
+        memory.q[step.state, step.action] += 0.5 * (step.reward + ahead - memory.q[step.state, step.action])
+
+
+def test_check_rule_adds_a_barred_action():
+    with pytest.raises(rl.InputError, match="once the problem has an action that no state offers"):
+        rl.check_rule(CountsEveryColumn())
+
+
+class Sarsa(rl.ActionValueRule):
+    def following(self, memory, step, rng):
+        return step.next_action
+
+    def learn(self, memory, step, rng):
+        ahead = step.ahead(memory.q[step.next_state, self.following(memory, step, rng)])
+        memory.q[step.state, step.action] += 0.5 * (step.reward + ahead - memory.q[step.state, step.action])
+
+
+class DrawsTwice(Sarsa):
+    def following(self, memory, step, rng):
+        return self.choose(memory, step.next_turn, rng)
+
+
+def test_check_rule_tells_sarsa_from_a_rule_that_draws_its_next_action_twice():
+    assert rl.check_rule(Sarsa()).target == "lanes"
+    with pytest.raises(rl.InputError, match=r"step\.next_action"):
+        rl.check_rule(DrawsTwice())
+
+
+def test_a_trace_refuses_what_a_simulation_does():
+    rule = defined(RULE.format("answer = q.sum() / len(q)"), "Reader")()
+    with pytest.raises(rl.InputError, match=r"turn\.actions"):
+        rl.trace(rl.MDP.from_table(ROWS, actions=5), rule, episodes=1)

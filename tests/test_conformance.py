@@ -3,10 +3,13 @@
 import itertools
 import math
 import random
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
+from support import defined
 
 import regretless as rl
 
@@ -152,3 +155,10 @@ def test_a_rule_is_tried_on_problems_that_suit_it():
 def test_a_class_is_not_a_rule():
     with pytest.raises(rl.InputError, match="call it with its settings"):
         rl.check_rule(Sound)
+
+
+def test_the_readmes_rule_meets_the_contract():
+    readme = (Path(__file__).parent.parent / "README.md").read_text(encoding="utf-8")
+    assert (
+        rl.check_rule(defined(re.search(r"(?s)class Mine.*?\n\n\n", readme)[0], "Mine")()).target == "lanes"
+    )

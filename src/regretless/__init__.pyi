@@ -152,3 +152,8 @@ from .solving import Solution as Solution
 from .solving import solve as solve
 
 __version__: str
+from .primitives.records import Memory as Memory
+from .primitives.streams import Stream as Stream
+from .rules.tabular.transition import StateTurn as StateTurn
+from .rules.tabular.transition import Transition as Transition
+from .rules.turn import Turn as Turn

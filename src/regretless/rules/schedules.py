@@ -6,7 +6,7 @@ The engine evaluates them, so a rule reads `self.epsilon` as a plain number.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from regretless.base.errors import InputError
 from regretless.base.fields import Count, NonNegative, Positive, Real
@@ -23,6 +23,16 @@ class Schedule(Settings):
     def at(self, time: Number) -> Number:
         """Return the value at a step or episode, counted from 1."""
         raise NotImplementedError
+
+    if TYPE_CHECKING:  # a rule's methods get the value, and so may treat a schedule as a float
+
+        def __float__(self) -> float: ...
+        def __neg__(self) -> float: ...
+        def __add__(self, other: Any) -> Any: ...
+        def __lt__(self, other: float) -> bool: ...
+
+        __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __pow__ = __add__
+        __le__ = __gt__ = __ge__ = __lt__
 
 
 @dataclass(frozen=True)

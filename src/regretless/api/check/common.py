@@ -22,6 +22,7 @@ from regretless.compiler.fingerprint import is_library
 from regretless.engine.blocks import Job, Target
 from regretless.engine.running import own_randomness_only
 from regretless.engine.workers import Workers
+from regretless.primitives.barred import BarredActionError
 from regretless.primitives.lanes import GROUP
 from regretless.results.base import Result
 from regretless.rules.base import Rule
@@ -117,8 +118,7 @@ class Contract(ABC):
             target = compiled.targets["rule"]
             raise self.fault(
                 f"behaves differently on the {target} target than as plain Python",
-                "look for `~`, `+` or `-` on booleans, which NumPy and Python take differently; "
-                "and for anything kept outside the memory",
+                "look for anything kept outside the memory, and for ties that rounding decides",
             )
 
     def fault(self, what: str, remedy: str) -> ContractError:
@@ -132,6 +132,8 @@ class Contract(ABC):
             yield
         except InputError:
             raise
+        except BarredActionError as error:
+            raise self.fault(f"failed {when}{own_line(error)}", str(error)) from None
         except Exception as error:
             raise self.fault(
                 f"raised {type(error).__name__} {when}{own_line(error)}: {error}",

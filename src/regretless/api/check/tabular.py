@@ -8,11 +8,18 @@ from typing import Any
 import numpy as np
 
 from regretless.api.check.common import Contract, simulated
+from regretless.api.check.tabular_runs import (
+    STEPS,
+    first_change_by_barring,
+    learns_from_an_action_not_taken,
+    ring,
+)
 from regretless.api.kinds.registry import job_for
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seeder
 from regretless.engine.blocks import Job
-from regretless.primitives.records import at_time, tables_of
+from regretless.primitives.barred import IDIOM
+from regretless.primitives.records import tables_of
 from regretless.problems.mdp.maze import Maze
 from regretless.problems.mdp.model import MDP
 
@@ -39,11 +46,25 @@ class TabularContract(Contract):
                 with self.blamed(when):
                     self.check_step(loop, streams, when)
                 if now.episode > job.length:
-                    return
+                    break
+        if self.given_problem is None:
+            with self.blamed("on a problem of three states"):
+                self.check_runs()
+
+    def check_runs(self) -> None:
+        """Require that a barred action changes nothing, and that a next action is the one that is taken."""
+        plain, barred = (self.job(ring(count), STEPS).loop(1) for count in (0, 1))
+        if change := first_change_by_barring(plain, barred):
+            raise self.fault(f"{change} once the problem has an action that no state offers", IDIOM)
+        if learns_from_an_action_not_taken(plain):
+            raise self.fault(
+                "calls choose in learn, and so learns from an action that is never taken",
+                "use step.next_action, which is the action that comes next",
+            )
 
     def check_step(self, loop: Any, streams: Any, when: str) -> None:
         """Play a step, which must be legal, leave the rule as it was, and make no NaN."""
-        rule, memory = at_time(loop.rule, loop.position.memory.episode), loop.learned.memory
+        rule, memory = loop.rule_now(), loop.learned.memory
         with self.left_unchanged(rule):
             try:
                 step = loop.act(rule, streams)
@@ -69,12 +90,9 @@ class TabularContract(Contract):
         discount = getattr(self.rule, "discount", None)
         if self.given_problem is not None or not isinstance(discount, float):
             return
-        for rows, limit, truth, lesson in (
-            ([(0, 1, 0, 1, -1, False)], 1, -1 / max(1 - discount, 1e-9), "a time limit is not the end"),
-            ([(0, 1, 1, 1, 0, False), (1, 1, 0, 1, -1, True)], None, -discount, "only legal actions count"),
-        ):
-            result: Any = simulated(self.job(MDP.from_table(rows, actions=4, time_limit=limit), 20_000), 4)
-            # Stopping at the limit would give -1, and maximising over illegal actions 0.
-            wrong, learned = -1.0 if limit else 0.0, result.values()[0]
-            if abs(learned - wrong) < 1e-3 * abs(truth - wrong) and discount > 0:
-                yield f"It learns {learned:.3g} for a state worth {truth:.3g}: {lesson}."
+        endless = MDP.from_table([(0, 0, 0, 1, -1, False)], time_limit=1)
+        result: Any = simulated(self.job(endless, 20_000), 4)
+        # Stopping at the limit would give -1.
+        truth, learned = -1 / max(1 - discount, 1e-9), result.values()[0]
+        if abs(learned + 1) < 1e-3 * abs(truth + 1):
+            yield f"It learns {learned:.3g} for a state worth {truth:.3g}: a time limit is not the end."
