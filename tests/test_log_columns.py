@@ -181,6 +181,7 @@ def test_trials_and_users_are_checked(tmp_path):
     for old, new, message in (
         ("1000", "2,5", "row 4, column 'visitors'.*whole number"),
         ("0;0;y", "0;3;y", "reward of 3 from 0 trials"),
+        ("60;x", "60;x\nTotal;10000;330;-", "'Total' looks like the total"),
         (";y", ";", "row 3, column 'who'.*missing"),
         ("270;x\nb;0;0;y\nb;1000;60", "3%;x\nb;1000;6%", "multiply each rate"),
     ):

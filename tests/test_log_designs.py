@@ -23,6 +23,10 @@ def test_counts_give_what_their_decisions_would():
         np.testing.assert_allclose(found[NUMBERS][:2], expected[NUMBERS][:2])
         np.testing.assert_allclose(found[NUMBERS], expected[NUMBERS], atol=2e-3)
         assert found.effective_sample_size.ips == pytest.approx(100)
+    assert (
+        "trials='n'"
+        in rl.evaluate(rl.read_log(counts.assign(n=[500, 60] * 2), probability=SPLIT), "b").reason.dr
+    )
     assert totals.to_problem() == each.to_problem()
     revenue = rl.read_log(counts.assign(reward=counts.reward * 10.5), trials="n", probability=SPLIT)
     with pytest.raises(rl.InputError, match="reward_range="):
@@ -41,6 +45,9 @@ def test_repeating_each_users_row_adds_no_certainty():
     first, second = (rl.evaluate(log, "a", assume_uniform=True) for log in logs)
     np.testing.assert_allclose(first[NUMBERS], second[NUMBERS], atol=0.006)
     assert second.effective_sample_size.ips == pytest.approx((once.arm == "a").sum())
+    undeclared = rl.evaluate(repeated.assign(probability=0.5), "a")
+    assert undeclared.low.isna().all()
+    assert "user='id'" in undeclared.reason.dr
     paid = once.reward[once.arm == "a"]
     assert second.high.snips - second.low.snips == pytest.approx(2 * 1.96 * stats.sem(paid), rel=0.1)
     error = rl.replay(logs[1], rl.UniformRandom(), runs=32, rng=0, assume_uniform=True).summary().reward_se

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from regretless.offline.learned_policy import LearnedPolicy
     from regretless.offline.log import Log
 
-RANGE_FLAG = {"reward_range": "--reward-range"}
 MOST_ARMS_SHOWN, MOST_FEATURES_SHOWN = 8, 40
 
 
@@ -192,7 +191,7 @@ def evaluate(
             assume_uniform=assume_uniform,
         )
         title = text if against is None else f"{text} less {against}"
-        print("", *describe(title, table, level), sep="\n")
+        print("", *describe(title, table, level, flags), sep="\n")
     if rules:
         result = regretless.replay(log, rules, steps=steps, runs=runs, rng=rng, assume_uniform=assume_uniform)
         print(f"\n{result!r}")
@@ -258,9 +257,9 @@ def read_shares(flag: str, text: str) -> dict[str, float]:
     return shares
 
 
-def describe(policy: str, table: pd.DataFrame, level: float) -> Iterator[str]:
+def describe(policy: str, table: pd.DataFrame, level: float, flags: dict[str, str]) -> Iterator[str]:
     """Yield the lines that present one policy's estimates."""
-    reason = with_flags(table.reason.iloc[0], RANGE_FLAG)
+    reason = with_flags(table.reason.iloc[0], flags)
     if table.value.isna().all():
         yield f"Policy {policy}: {reason}"
         return

@@ -142,7 +142,7 @@ class LogData:
 
     def decisions(self) -> NDArray[np.int64]:
         """Count each arm's decisions, of which a row may have many."""
-        return np.bincount(self.arm, self.trials, len(self.arms)).astype(np.int64)
+        return np.bincount(self.arm, self.trials, len(self.arms)).astype(np.int64, copy=False)
 
     @cached_property
     def mean_reward(self) -> Floats:

@@ -29,8 +29,9 @@ class Texts(NamedTuple):
     @classmethod
     def of(cls, positions: NDArray[Any], cells: list[Any]) -> Texts:
         """Hash what `parsing.distinct` returns."""
-        names = (cell.strip() if type(cell) is str else parsing.spelled(cell) for cell in cells[:-1])
-        hashes = np.array([*(hash(name) if name else BLANK for name in names), BLANK], np.int64)
+        names = cells[:-1] if set(map(type, cells[:-1])) == {str} else map(parsing.spelled, cells[:-1])
+        hashes = np.fromiter(map(hash, map(str.strip, [*names, ""])), np.int64, len(cells))
+        hashes[hashes == hash("")] = BLANK
         return cls(hashes, positions.astype(np.min_scalar_type(-len(cells))))
 
 
@@ -80,10 +81,14 @@ class UnreadColumn:
             return [np.full(size, np.nan)]
         if not any(isinstance(piece, Texts) for piece in self.pieces):
             return [self.spread(np.concatenate(self.pieces), size, np.nan)]
-        texts = (
+        texts = [
             piece if isinstance(piece, Texts) else Texts.of(*parsing.distinct(pd.Series(piece, dtype=float)))
             for piece in self.pieces
-        )
+        ]
+        if all(len(each.hashes) > len(each.positions) for each in texts):
+            (hashes := np.concatenate([each.hashes[:-1] for each in texts])).sort()
+            if (hashes[1:] != hashes[:-1]).all():  # an identifier of the row, which tells nothing
+                return [np.broadcast_to(BLANK, size)]
         # A blank comes first, so that it gets the code -1.
         codes = pd.factorize(np.concatenate([[BLANK], *(each.hashes[each.positions] for each in texts)]))[0]
         return [self.spread(codes[1:].astype(np.int32) - 1, size, BLANK)]
@@ -98,7 +103,7 @@ class UnreadColumn:
 
 
 class Unread(Mapping[str, NDArray[Any]]):
-    """The columns that vary, by name, as `LogData.unread` describes them."""
+    """The columns that vary, and whose text repeats, by name, as `LogData.unread` describes them."""
 
     def __init__(self, day_first: bool | None) -> None:
         self.day_first, self.size = day_first, 0
@@ -136,5 +141,5 @@ class Unread(Mapping[str, NDArray[Any]]):
 
 def span(values: NDArray[Any]) -> float:
     """Return the distance from the least of some values to the greatest."""
-    known = values[~pd.isna(values)]
-    return float((known.max() - known.min()).astype(float)) if len(known) else 0.0
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    return 0.0 if pd.isna(least) else float(most.astype(float) - least.astype(float))

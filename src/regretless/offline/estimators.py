@@ -101,9 +101,9 @@ class WeightedPolicy:
 
     def models(self, predictions: Predictions) -> list[Baseline]:
         """Return the model of each estimator."""
-        earned = self.weights * self.log.mean_reward + (0 if self.borrowed is None else self.borrowed)
-        mean_weight = self.units.mean(self.all_weights)
-        ratio = self.units.mean(earned) / mean_weight
+        units, mean_weight = self.units, self.units.mean(self.all_weights)
+        earned = float(self.weights[units.rows] @ self.log.reward[units.rows]) / units.decisions
+        ratio = (earned + (0 if self.borrowed is None else units.mean(self.borrowed))) / mean_weight
         return [
             Baseline(lambda _: (0.0, 0.0), 0.0),
             # To first order, a ratio varies as these terms do, and their mean is the ratio itself.
@@ -173,8 +173,9 @@ def terms(
             parts.append((expected * (sign / scale) - weights * predicted, weights))
         base, weights = (reduce(np.add, each) for each in zip(*parts, strict=True))
         at_least, at_most = base + weights * least, base + weights * most
-        # A difference has negative weights too.
-        lowest, highest = min(at_least.min(), at_most.min()), max(at_least.max(), at_most.max())
+        lowest, highest = at_least.min(), at_most.max()
+        if len(policies) > 1:  # a difference has negative weights too
+            lowest, highest = min(lowest, at_most.min()), max(highest, at_least.max())
         if (counts := units.counts(rows)) is None:
             yield Terms(rows, base + weights * log.reward[rows], lowest, highest)
         else:

@@ -21,7 +21,7 @@ from regretless.offline.predictions import Predictions
 from regretless.offline.reading import as_log
 from regretless.offline.situations import FOLDS
 from regretless.offline.slates import Attention
-from regretless.offline.support import probabilities, range_of
+from regretless.offline.support import probabilities, range_of, unread_role
 from regretless.offline.units import Units
 
 ESTIMATORS = ("ips", "snips", "dr")
@@ -91,6 +91,10 @@ def evaluate(
         found = list(map(Estimate.widened, found, judge.estimates(chosen)[0]))
     frame = pd.DataFrame(found, index=pd.Index(ESTIMATORS, name="estimator"))
     frame.insert(3, "effective_sample_size", size)
+    if unread := unread_role(log):
+        role, doubt = unread
+        frame[["low", "high"] if role == "user" else ["value", "low", "high"]] = np.nan
+        frame["reason"] = f"cannot tell{' how sure this is' if role == 'user' else ''}: {doubt}"
     return frame
 
 

@@ -31,6 +31,7 @@ from regretless.store.reading import opened, outline, read_decisions
 Column: TypeAlias = str | int
 ROUNDING = 0.01
 """How far from 1 a split may sum, as 0.33, 0.33 and 0.33 does."""
+TOTALS = ("total", "totals", "grandtotal", "sum", "all", "overall")
 NEEDED = ("arm", "reward")
 
 
@@ -139,6 +140,8 @@ def read_log(
     if probability is None:  # the user says that no column holds them
         for name in [name for name in fields["unread"].columns if parsing.plain(name) in LIKE_PROBABILITY]:
             del fields["unread"].columns[name]
+    if not request.exact_names:
+        require_no_totals(fields["arms"], np.bincount(fields["arm"], fields["reward"], len(fields["arms"])))
     if split:
         fields["split"] = shares_of(probability, fields["arms"])
         fields["probability"] = fields["split"][fields["arm"]]
@@ -155,6 +158,16 @@ def checked_column(role: str, name: Any) -> Any:
 def is_agents(file: File) -> bool:
     """Tell an agent's file from any other."""
     return file.path.is_file() and first_bytes(file.path).startswith(SQLITE)
+
+
+def require_no_totals(arms: Sequence[str], rewards: Floats) -> None:
+    """Refuse a spreadsheet's row of totals, which would pass for an arm."""
+    for arm, total in zip(arms, rewards, strict=True):
+        if parsing.plain(arm).rstrip(":") in TOTALS and math.isclose(2 * total, rewards.sum(), rel_tol=1e-3):
+            raise InputError(
+                f"the arm {arm!r} looks like the total of the others; remove its row or, if it is an arm, "
+                "give exact_names=True"
+            )
 
 
 def checked_split(probability: Any) -> dict[str, float]:

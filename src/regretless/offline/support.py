@@ -15,6 +15,7 @@ from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.base.fields import Interval
 from regretless.experiments.question import RewardRange
+from regretless.experiments.unread_checks import counts_trials, names_users
 from regretless.logs.data import LogData
 from regretless.offline.units import Terms, Units
 
@@ -24,6 +25,8 @@ ROUNDING = 0.002
 """How far a mean weight may be from 1 because probabilities were written as 0.333."""
 IMPOSSIBLE = 1e-9
 """How unlikely the counts must be before we contradict a user who says how a log was split."""
+ENOUGH_ROWS = 2**16
+"""About how many are searched for a sign of users."""
 
 
 def require_rows(log: LogData) -> None:
@@ -65,6 +68,28 @@ def split_fault(log: LogData, shares: Floats) -> str:
     return f"arm {log.arms[arm]!r} has {pulls[arm]:,} {noun}, where about {total * chances[arm]:,.0f} are due"
 
 
+def unread_role(log: LogData) -> tuple[str, str] | None:
+    """Return "trials" or "user" if a column that has no role looks like those, and how to settle it."""
+    every = len(log) // ENOUGH_ROWS + 1
+    for name, column in log.unread.items():
+        if column.dtype.kind == "M" or len(log.arms) < 2:
+            continue
+        # A sample of the values, unlike one of the rows, keeps each user's rows together.
+        some = np.flatnonzero((column >= 0) & (column % every == 0 if every > 1 else True))
+        could_count = log.trials is None and log.reward.max() > 1 and column.min() >= 0
+        if could_count and counts_trials(log, column):
+            role, doubt = "trials", "may count each row's decisions"
+        elif log.user is None and len(some) and names_users(log.arm[some], column[some]):
+            role, doubt = "user", "has values that repeat within one arm, as users do"
+        else:
+            continue
+        return (
+            role,
+            f"the column {name!r} {doubt}; give {role}={name!r}, or ignore={name!r} if it does not matter",
+        )
+    return None
+
+
 def mean_weight_fault(weights: Floats, units: Units, checks_made: int = 1) -> str:
     """Say if a weight for each row cannot have the mean of 1 that overlap gives."""
     most = float(weights[units.rows].max())
@@ -97,8 +122,8 @@ def range_of(log: LogData, stated: Any) -> RewardRange:
             "the rewards are totals, and do not count successes, so their spread is unknown; give the lowest "
             "and highest reward of one decision, as in reward_range=(0, 500)"
         )
-    is_binary = log.trials is not None or log.boolean or (most == 1 and least >= 0 and log.are_counts())
-    return RewardRange.of(least, most, is_binary, stated)
+    is_binary = log.trials is not None or log.boolean or (most == 1 and ((log.reward == 0) | (log.reward == 1)).all())
+    return RewardRange.of(least, most, bool(is_binary), stated)
 
 
 def rows_of(log: LogData, kept: NDArray[np.bool_], arms: NDArray[np.bool_] | None = None) -> LogData:

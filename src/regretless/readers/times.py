@@ -43,7 +43,7 @@ def date_formats(cells: Iterable[Any], day_first: bool | None) -> list[str]:
 
 def parsed(cells: list[Any], date_format: str) -> NDArray[np.datetime64]:
     """Read cells, with NaT for each that does not have this format."""
-    text = pd.Series([str(cell).strip() for cell in cells], dtype=object)
+    text = pd.Series(list(map(str.strip, map(str, cells))), dtype=object)
     if date_format == ISO and pd.__version__ < "3":
         # pandas 2 gives a time without a zone the zone of the row before it, so each gets its own.
         text = text.mask(text.str.fullmatch(r"[\d-]+[T ][\d:.]+"), text + "Z")
