@@ -125,6 +125,7 @@ def marker_positions(animation):
     return positions
 
 
+@pytest.mark.filterwarnings("ignore:Animation was deleted")
 def test_an_episode_is_animated_cell_by_cell_and_plays_in_a_notebook():
     animation = rl.solve(rl.three_by_three_maze(), 0.9).animate_episode()
     assert marker_positions(animation) == [(0, 0), (0, 1), (1, 1), (1, 2), (2, 2)]

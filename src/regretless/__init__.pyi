@@ -57,6 +57,7 @@ from .problems.environments.mountain_car import mountain_car as mountain_car
 from .problems.mdp.blackjack import blackjack as blackjack
 from .problems.mdp.blackjack import blackjack_policy as blackjack_policy
 from .problems.mdp.car_rental import car_rental as car_rental
+from .problems.mdp.classics import baird as baird
 from .problems.mdp.classics import blocking_maze as blocking_maze
 from .problems.mdp.classics import cliff as cliff
 from .problems.mdp.classics import dyna_maze as dyna_maze
@@ -79,6 +80,7 @@ from .results.episodic import EpisodicResult as EpisodicResult
 from .results.slates import SlateResult as SlateResult
 from .results.study import Study as Study
 from .rules.approximation.fourier import Fourier as Fourier
+from .rules.approximation.polynomials import Polynomials as Polynomials
 from .rules.approximation.tiles import Bins as Bins
 from .rules.approximation.tiles import Tiles as Tiles
 from .rules.bandit.ab_test import ABTest as ABTest
@@ -137,6 +139,7 @@ from .rules.tabular.off_policy_monte_carlo import OffPolicyMonteCarlo as OffPoli
 from .rules.tabular.off_policy_monte_carlo_prediction import (
     OffPolicyMonteCarloPrediction as OffPolicyMonteCarloPrediction,
 )
+from .rules.tabular.off_policy_td_prediction import OffPolicyTDPrediction as OffPolicyTDPrediction
 from .rules.tabular.prioritised_sweeping import PrioritisedSweeping as PrioritisedSweeping
 from .rules.tabular.psrl import PSRL as PSRL
 from .rules.tabular.q_learning import QLearning as QLearning

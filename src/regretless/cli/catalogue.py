@@ -14,6 +14,7 @@ from regretless.base.settings import Settings, spelled
 from regretless.cli import own_code
 from regretless.problems.gym import gym_model
 from regretless.problems.mdp.model import MDP
+from regretless.rules.approximation.features import Features
 
 PROBLEM_MAKERS = (
     "MDP.from_table",
@@ -34,7 +35,7 @@ def is_listed(value: Any) -> bool:
 
 
 def gymnasium_make(environment: str, **keywords: Any) -> Any:
-    """Any registered Gymnasium environment with discrete observations and actions."""
+    """Any registered Gymnasium environment with discrete actions."""
     return gym_model.make(str(environment), keywords)
 
 
@@ -107,8 +108,9 @@ def listing() -> Iterator[str]:
     groups: dict[str, Any] = {
         "Bandits": (regretless.Bandit, regretless.SlateBandit),
         "Bandit rules": regretless.BanditRule,
-        "Problems with states": MDP,
+        "Problems with states": (MDP, regretless.Environment),
         "Tabular rules": regretless.TabularRule,
+        "Features": Features,
         "Schedules and ranges": Settings,
         "Policies": list,
     }

@@ -97,14 +97,31 @@ def read_entry(entry: Any) -> Any:
         raise InputError(
             f'expected "Name(settings)", or a table with type = "Name", got {checks.shown(entry)}'
         )
-    own = inspect.signature(catalogue.look_up(entry["type"])).parameters
+    maker = catalogue.look_up(entry["type"])
+    own = inspect.signature(maker).parameters
+    if isinstance(maker, type) and issubclass(maker, regretless.TabularRule):
+        entry = with_features(entry)
     if misplaced := [key for key in entry if key in SIMULATE_KEYS and key not in own]:
         raise InputError(f"{misplaced[0]} belongs to the whole experiment; move it above the first [table]")
     settings = {key: read_setting(value) for key, value in entry.items() if key not in ("type", "sweep")}
     if "sweep" not in entry:
         return catalogue.build(entry["type"], [], settings)
     fixed = {name: [value] for name, value in settings.items()}
-    return regretless.sweep(catalogue.look_up(entry["type"]), **fixed, **read_sweep(entry["sweep"], fixed))  # type: ignore[arg-type]
+    return regretless.sweep(maker, **fixed, **read_sweep(entry["sweep"], fixed))  # type: ignore[arg-type]
+
+
+def with_features(table: Any) -> Any:
+    """Build the features that a rule's table, or its sweep, spells as expressions such as "Bins(10)"."""
+
+    def built(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(built, value))
+        return expressions.parse(value) if isinstance(value, str) and value not in NONE else value
+
+    if not isinstance(table, dict):
+        return table
+    readers = {"features": built, "sweep": with_features}
+    return {key: readers[key](value) if key in readers else value for key, value in table.items()}
 
 
 def read_sweep(table: Any, fixed: Iterable[str]) -> dict[str, list[Any]]:

@@ -33,6 +33,7 @@ READY_MADE = (
     "random_walk",
     "maximisation_bias",
     "river_swim",
+    "baird",
 )
 DISCOUNT = 0.99
 

@@ -9,15 +9,17 @@ import numpy as np
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
-from regretless.base.checks import Floats
+from regretless.results.episodes import Episode
 from regretless.results.heat_maps import PATH_COLOUR
 from regretless.results.plots import SIZE_INCHES
 
 MOST_FRAMES = 100
 FRAME_MILLISECONDS = 200
 MOST_MILLISECONDS = 8000
+OUTLINE = [withStroke(linewidth=2.5, foreground="white")]
 
 
 class NotebookAnimation(FuncAnimation):
@@ -49,7 +51,7 @@ def animation(ax: Axes, show: Callable[[int], Any], frames: list[int]) -> FuncAn
 def marker_on(ax: Axes, x: ArrayLike, y: ArrayLike) -> Callable[[int], None]:
     """Return the function that puts a marker at a step's point, with a line through those before."""
     points = np.array([x, y], float)
-    (line,) = ax.plot([], [], color=PATH_COLOUR, linewidth=2, alpha=0.7, zorder=5)
+    (line,) = ax.plot([], [], color=PATH_COLOUR, linewidth=1.5, path_effects=OUTLINE, zorder=5)
     (marker,) = ax.plot([], [], "o", color=PATH_COLOUR, markeredgecolor="white", markersize=12, zorder=6)
 
     def show(step: int) -> None:
@@ -59,13 +61,13 @@ def marker_on(ax: Axes, x: ArrayLike, y: ArrayLike) -> Callable[[int], None]:
     return show
 
 
-def of_episode(ax: Axes, show: Callable[[int], None], rewards: Floats, *, cut: bool) -> FuncAnimation:
+def of_episode(ax: Axes, show: Callable[[int], None], episode: Episode) -> FuncAnimation:
     """Show an episode step by step, with its reward so far. A long one skips steps."""
-    steps, earned = len(rewards), np.append(0, np.cumsum(rewards))
+    steps, earned = len(episode.rewards), np.append(0, np.cumsum(episode.rewards))
 
     def show_with_title(step: int) -> None:
         show(step)
-        ending = ", cut short" if cut and step == steps else ""
+        ending = ", cut short" if episode.cut and step == steps else ""
         ax.figure.suptitle(f"Step {step:,} of {steps:,}{ending}. Reward so far: {earned[step]:.6g}")
 
     frames = np.linspace(0, steps, min(steps + 1, MOST_FRAMES)).round().astype(int)

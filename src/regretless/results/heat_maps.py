@@ -33,6 +33,11 @@ def common_scale(values: Sequence[Floats]) -> Normalize:
     return Normalize(finite.min(), finite.max()) if len(finite) else Normalize(0, 1)
 
 
+def action_colours(actions: int) -> ScalarMappable:
+    """Return a colour for each action."""
+    return ScalarMappable(Normalize(-0.5, actions - 0.5), colormaps["coolwarm"].resampled(actions))
+
+
 def add_colour_bar(panels: Sequence[Axes], colours: ScalarMappable, label: str) -> Colorbar:
     """Put one scale beside all the panels."""
     figure = panels[0].figure

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base.checks import Floats
+from regretless.problems.mdp.layout import Layout
 from regretless.problems.mdp.model import MDP
 from regretless.results.paths import Path, greedy_path
 
@@ -22,6 +23,11 @@ class Panel(NamedTuple):
     title: str = ""
     unvisited: NDArray[np.bool_] | None = None
     """The states in which nothing has been learned."""
+
+
+def layout_of(problem: Any) -> Layout:
+    """Return how a problem's numbered states are drawn."""
+    return getattr(problem, "layout", None) or Layout.numbered(problem.states)
 
 
 def choices_of(legal: NDArray[np.bool_], policy: NDArray[Any]) -> NDArray[Any]:

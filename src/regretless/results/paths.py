@@ -10,11 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base import checks
-from regretless.base.seeds import Seed, integer_seed
 from regretless.problems.mdp.model import MDP
 
 MOST_SHOWN = 24
-FEWEST_BEFORE_CUT = 200
 
 
 class Path(list[int]):
@@ -65,33 +63,6 @@ def greedy_path(problem: MDP, policy: NDArray[Any], by_step: Iterable[NDArray[An
             break
         seen.add(path[-1])
     return path
-
-
-def played_path(
-    problem: MDP, policies: Iterable[NDArray[Any]], rng: Seed
-) -> tuple[Path, NDArray[np.float64]]:
-    """Play one episode, and return its states and each step's mean reward. An endless one is cut.
-
-    policies: for each step, an action for each state or a table of probabilities.
-    """
-    random = np.random.default_rng(integer_seed(rng))
-    path, rewards = Path([drawn(problem.start, random)]), []
-    for policy in itertools.islice(policies, problem.time_limit or max(FEWEST_BEFORE_CUT, problem.states)):
-        state = path[-1]
-        pair = state * problem.actions + (policy[state] if policy.ndim == 1 else drawn(policy[state], random))
-        first, last = problem.offsets[pair : pair + 2]
-        outcome = first + drawn(problem.probability[first:last], random)
-        path.append(int(problem.next_state[outcome]))
-        rewards.append(problem.reward[outcome])
-        if problem.terminated[outcome]:
-            path.cut = False
-            break
-    return path, np.array(rewards)
-
-
-def drawn(chances: NDArray[np.float64], random: np.random.Generator) -> int:
-    """Draw a place by chances whose sum may be slightly off."""
-    return int(random.choice(len(chances), p=chances / chances.sum()))
 
 
 def brief(value: float) -> str:

@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import LogFormatter
 
 from regretless.base.settings import Settings
+from regretless.problems.environments.compiled import CompiledEnvironment
+from regretless.problems.frozen_array import FrozenArray
 from regretless.problems.gym.gym_env import SteppedEnvironment
 from regretless.problems.mdp.maze import Maze
 from regretless.problems.mdp.model import MDP
@@ -32,8 +35,10 @@ def usual_plots(subject: Any) -> dict[str, dict[str, Any]]:
     sweeps = {"sweep.png": {"sweep": True}} if others or sweep_lines.is_study(first.rules) else {}
     curves = [name for name in first.main_measures if name in first.curve_labels]
     varied = [name for name in curves if any(varies(result, name) for result in (first, *others))]
-    mazes = ["maze"] if all(isinstance(result.problem, Maze) for result in (first, *others)) else []
-    return sweeps | {f"{name}.png": {"measure": name} for name in [*mazes, *varied] or curves[:1]}
+    problems = [result.problem for result in (first, *others)]
+    maze = ["maze"] if all(isinstance(problem, Maze) for problem in problems) else []
+    values = ["values"] if all(getattr(problem, "states", 0) is None for problem in problems) else []
+    return sweeps | {f"{name}.png": {"measure": name} for name in [*maze, *varied, *values] or curves[:1]}
 
 
 def varies(result: Measurements, measure: str) -> bool:
@@ -61,6 +66,8 @@ def picture(
             draw_levels(panel, levels or {})
             if log_y:
                 panel.set_yscale("log", nonpositive="mask")
+                panel.yaxis.set_major_formatter("{x:g}")
+                panel.yaxis.set_minor_formatter(LogFormatter())
             if y_limits is not None:
                 panel.set_ylim(y_limits)
 
@@ -136,6 +143,10 @@ def script(result: Measurements) -> str:
 
 def source(value: Any) -> str:
     """Spell a value in full: with its defaults, and with lists of any length."""
+    if isinstance(value, CompiledEnvironment):
+        return source(value.environment)
+    if isinstance(value, FrozenArray):
+        return source(value.to_numpy())
     if isinstance(value, Settings):
         settings = ", ".join(f"{name}={source(each)}" for name, each in settings_in(value).items())
         call = f"{type(value).__name__}({settings})"

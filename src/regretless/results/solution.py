@@ -19,7 +19,7 @@ from regretless.exact.model import Model, Values
 from regretless.problems.mdp.maze import Maze
 from regretless.problems.mdp.model import MDP
 from regretless.problems.mdp.policies import checked_policy
-from regretless.results import maze_views, paths
+from regretless.results import episodes, maze_views, paths
 from regretless.results.iterates import PICTURES, Iterates
 from regretless.results.panels import Panel, choices_of, is_random
 
@@ -146,8 +146,8 @@ class Solution:
         from regretless.results import state_plots
 
         policies = self._policies() if self.horizon else itertools.repeat(self.policy)
-        episode = paths.played_path(self.problem, policies, rng)
-        return state_plots.animate_episode(self.problem, self._panel(), *episode)
+        episode = episodes.in_mdp(self.problem, policies, rng)
+        return state_plots.animate_episode(self.problem, self._panel(), episode)
 
     def __repr__(self) -> str:
         horizon = f", horizon {self.horizon:,}" if self.horizon else ""

@@ -6,20 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 
-from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.problems.mdp.layout import Layout
 from regretless.problems.mdp.maze import Maze
 from regretless.problems.mdp.maze_grid import GOAL, WALL
 from regretless.results import animations, heat_maps, maze_plots
-from regretless.results.panels import Panel
-from regretless.results.paths import Path
+from regretless.results.episodes import Episode
+from regretless.results.panels import Panel, layout_of
 from regretless.results.plots import as_text, axes_or_new, finish, panels_in, set_title, whole_ticks
 from regretless.results.styles import line_styles
 
@@ -27,7 +24,7 @@ from regretless.results.styles import line_styles
 def draw(problem: Any, panels: Sequence[Panel], measure: str, ax: Axes | None) -> Axes:
     """Draw the "values" or the "policy" of each panel. A maze shows both."""
     ax = axes_or_new(ax)
-    layout = getattr(problem, "layout", None) or Layout.numbered(problem.states)
+    layout = layout_of(problem)
     if isinstance(problem, Maze):
         draw_mazes(ax, problem, panels)
     elif len(layout.axes) > 1:
@@ -39,15 +36,15 @@ def draw(problem: Any, panels: Sequence[Panel], measure: str, ax: Axes | None) -
     return ax
 
 
-def animate_episode(problem: Any, panel: Panel, path: Path, rewards: Floats) -> FuncAnimation:
-    """Move a marker through some states, over the picture of a panel's values."""
-    ax, layout = animations.new_axes(), problem.layout or Layout.numbered(problem.states)
-    if not isinstance(problem, Maze) and len(layout.axes) > 2:
+def animate_episode(problem: Any, panel: Panel, episode: Episode) -> FuncAnimation:
+    """Move a marker through an episode's numbered states, over the picture of a panel's values."""
+    ax, layout = animations.new_axes(), layout_of(problem)
+    if len(layout.axes) > 2:
         raise InputError(f"{problem} has {len(layout.axes)} coordinates, and an animation has room for two")
     draw(problem, [panel._replace(path=None)], "values", ax)
-    first, *others = problem.coordinates[path].T
-    x, y = (others[0], first) if others else (first, np.asarray(panel.values)[path])
-    return animations.of_episode(ax, animations.marker_on(ax, x, y), rewards, cut=path.cut)
+    first, *others = (problem if isinstance(problem, Maze) else layout).coordinates[episode.states].T
+    x, y = (others[0], first) if others else (first, np.asarray(panel.values)[episode.states])
+    return animations.of_episode(ax, animations.marker_on(ax, x, y), episode)
 
 
 def value_colours(problem: Any, panels: Sequence[Panel], states: Any) -> Any:
@@ -112,8 +109,7 @@ def draw_grids(ax: Axes, problem: Any, layout: Layout, panels: Sequence[Panel], 
         colours = value_colours(problem, panels, np.concatenate([shown for *_, shown in cases]))
         colours.set_cmap(heat_maps.HEAT if layout.is_map else heat_maps.FULL_RANGE)
     else:
-        palette = colormaps["coolwarm"].resampled(problem.actions)
-        colours = ScalarMappable(Normalize(-0.5, problem.actions - 0.5), palette)
+        colours = heat_maps.action_colours(problem.actions)
 
     places = panels_in(ax, len(cases), shape[0] / shape[1])
     for place, (panel, _, shown) in zip(places, cases, strict=True):

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from regretless.base import checks
 from regretless.base.errors import suggestion
 from regretless.base.settings import Settings
+from regretless.problems.environments.compiled import CompiledEnvironment
 from regretless.results import sweep_lines, tables
 from regretless.results.base import Result
 from regretless.results.encoding import StandIn
 from regretless.results.ranking import CONFIDENCE
+from regretless.results.state_views import StateViews
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,7 +105,7 @@ class Study(Mapping[Any, R]):
         earlier = set(ax.figure.axes)
         for panel, title, result in zip(panels, self.titles(), self.values(), strict=True):
             # A picture of states has titles of its own.
-            has_titles = measure in result.other_plots and hasattr(result.problem, "legal")
+            has_titles = measure in result.other_plots and isinstance(result, StateViews)
             top, rest = plots.split_off_header(panel) if has_titles else (panel, panel)
             result.plot(measure, ax=rest, **options)
             plots.set_title(top, title)
@@ -206,7 +208,9 @@ class Study(Mapping[Any, R]):
             return "Problem", {key: float(key) for key in self}
         except ValueError:
             problems = {key: result.problem for key, result in self.items()}
-        if all(isinstance(problem, Settings | StandIn) for problem in problems.values()):
+        if all(
+            isinstance(problem, Settings | StandIn | CompiledEnvironment) for problem in problems.values()
+        ):
             for line in sweep_lines.possible_lines(problems):
                 if len(line.points) == len(self):
                     return line.setting, {key: value for value, key in line.points}

@@ -167,22 +167,47 @@ def short_corridor(*, time_limit: int | None = None) -> MDP:
     return ready_made(problem, layout, "short_corridor", time_limit=time_limit)
 
 
-def random_walk(states: int = 5, *, left_reward: float = 0.0, time_limit: int | None = None) -> MDP:
+def random_walk(
+    states: int = 5, *, left_reward: float = 0.0, jump: int = 1, time_limit: int | None = None
+) -> MDP:
     """A walk from the middle of a row, left or right at random; leaving by the right end pays 1.
 
-    There is one action. Example 6.2; with 19 states and a `left_reward` of -1, example 7.1.
+    jump: the longest move. Each length from 1 to this is equally likely.
+
+    There is one action. Example 6.2. With a `left_reward` of -1 and 19 states it is example 7.1, and with
+    1,000 states and a `jump` of 100, example 9.1.
     """
     states = checks.whole("states", states, high=MOST_ROWS)
-    ends = {-1: checks.real("left_reward", left_reward), states: 1.0}
-    rows = [
-        (state, 0, state if beside in ends else beside, 0.5, ends.get(beside, 0.0), beside in ends)
-        for state in range(states)
-        for beside in (state - 1, state + 1)
-    ]
-    problem = MDP.from_table(rows, start=states // 2, time_limit=time_limit, name="random walk")
-    return ready_made(
-        problem, None, "random_walk", states=states, left_reward=left_reward, time_limit=time_limit
+    lengths = np.arange(1, checks.whole("jump", jump, high=MOST_ROWS // states) + 1)
+    state = np.arange(states).repeat(2 * len(lengths))
+    after = state + np.tile([*-lengths, *lengths], states)
+    ended = (after < 0) | (after >= states)
+    table = {
+        "state": state,
+        "next_state": np.where(ended, state, after),
+        "probability": np.full(len(state), 0.5 / len(lengths)),
+        "reward": np.where(after < 0, checks.real("left_reward", left_reward), 1.0 * ended),
+        "terminated": ended,
+    }
+    problem = MDP.from_table(table, start=states // 2, time_limit=time_limit, name="random walk")
+    settings = {"states": states, "left_reward": left_reward, "jump": jump, "time_limit": time_limit}
+    return ready_made(problem, None, "random_walk", **settings)
+
+
+def baird(*, time_limit: int | None = None) -> MDP:
+    """Seven states, no rewards and no ending, on which off-policy learning with features can diverge.
+
+    Action 0, dashed, leads to any of states 0 to 5. Action 1, solid, leads to state 6. Every state is a
+    start. Baird (1995); figure 11.1.
+    """
+    dashed = [(state, 0, after, 1 / 6) for state in range(7) for after in range(6)]
+    solid = [(state, 1, 6, 1.0) for state in range(7)]
+    start = np.full(7, 1 / 7)
+    problem = MDP.from_table(
+        dashed + solid, start=start, time_limit=time_limit, name="Baird's counterexample"
     )
+    layout = Layout.numbered(7)._replace(actions=["dashed", "solid"])
+    return ready_made(problem, layout, "baird", time_limit=time_limit)
 
 
 def maximisation_bias(actions: int = 10) -> MDP:

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from regretless.base import checks
-from regretless.base.errors import InputError
 from regretless.primitives import Memory, Number, Stream
-from regretless.problems.mdp.policies import chances_of
 from regretless.rules.tabular.episode import sum_returns
-from regretless.rules.tabular.importance import LARGEST_RATIO, Sampling, averaged, no_step_size
+from regretless.rules.tabular.importance import (
+    LARGEST_RATIO,
+    Sampling,
+    averaged,
+    no_step_size,
+    require_coverage,
+)
 from regretless.rules.tabular.monte_carlo_prediction import MonteCarloPrediction
 from regretless.rules.tabular.prediction import Policy, chance_under, follow
 from regretless.rules.tabular.transition import StateTurn, Transition
@@ -41,14 +44,7 @@ class OffPolicyMonteCarloPrediction(MonteCarloPrediction):
     sampling: Sampling = "weighted"
 
     def check_policies(self, legal: NDArray[np.bool_], looks_like: NDArray[np.int64] | None) -> None:
-        target = chances_of(legal, looks_like, "policy", self.policy)
-        acted = chances_of(legal, looks_like, "behaviour", self.behaviour)
-        if (pair := checks.first((target > 0) & (acted == 0))) is not None:
-            state, action = divmod(pair, legal.shape[1])
-            raise InputError(
-                f"policy may take action {action} in state {state}, and behaviour never does, so its value "
-                "cannot be learned; give it a chance under behaviour"
-            )
+        require_coverage(legal, looks_like, self.policy, self.behaviour)
 
     def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
         return follow(self.behaviour, turn, rng)
