@@ -29,7 +29,7 @@ def coverage(problem, rules, measure, truth, repeats, **options):
     hits = 0
     for seed in range(1, repeats + 1):
         result = rl.simulate(problem, rules, steps=STEPS, rng=seed, rank_by=measure, workers=1, **options)
-        leader, *others = result.standings().places
+        leader, *others = result._standings().places
         hits += all(
             abs(place.difference.mean - (truth[place.label] - truth[leader.label])) <= place.margin
             for place in others
@@ -45,7 +45,7 @@ if __name__ == "__main__":
         exact = problem is EQUAL
         many = rl.simulate(problem, rules, steps=STEPS, runs=1 if exact else 10**6, rng=0)
         truth = (many.summary(measure)[measure] * (not exact)).to_dict()
-        pilot = rl.simulate(problem, rules, steps=STEPS, runs=1000, rng=0).standings(measure)
+        pilot = rl.simulate(problem, rules, steps=STEPS, runs=1000, rng=0)._standings(measure)
         precision = max(place.margin for place in pilot.places)
         designs = [{"runs": 10}, {"runs": 100}, {"runs": 1000}, {"runs": 1, "precision": precision}]
         shares = (coverage(problem, rules, measure, truth, repeats, **design) for design in designs)

@@ -22,7 +22,11 @@ GOOD = 'steps = 20\nruns = 8\nrng = 0\nproblem = "GaussianBandit(arms=3)"\nrules
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
 def test_the_examples_run(example, tmp_path):
     options, limits = read_experiment(example).options, {"runs": 4, "episodes": 20, "steps": 200}
-    smaller = [f"--{key}={most}" for key, most in limits.items() if isinstance(options.get(key), int) and options[key] > most]
+    smaller = [
+        f"--{key}={most}"
+        for key, most in limits.items()
+        if isinstance(options.get(key), int) and options[key] > most
+    ]
     with contextlib.chdir(tmp_path):
         done = CliRunner().invoke(app, ["run", str(example), *smaller], catch_exceptions=False)
     assert done.exit_code == 0, done.stderr

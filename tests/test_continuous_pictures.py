@@ -81,7 +81,9 @@ def test_the_long_walk_jumps_by_up_to_a_hundred():
 def test_bairds_weights_follow_equation_11_2(ax):
     weights = np.array([1, 1, 1, 1, 1, 1, 10, 1.0])
     behaviour = [[6 / 7, 1 / 7]] * 7
-    rule = rl.OffPolicyTDPrediction(0.05, initial=weights, policy=[1] * 7, behaviour=behaviour, features=BAIRD)
+    rule = rl.OffPolicyTDPrediction(
+        0.05, initial=weights, policy=[1] * 7, behaviour=behaviour, features=BAIRD
+    )
     for step in rl.trace(rl.baird(), rule, steps=300, rng=0).itertuples():
         error = (0.99 * BAIRD[step.next_state] - BAIRD[step.state]) @ weights
         weights = weights + 0.01 * 7 * step.action * error * BAIRD[step.state]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import python
 
+import regretless as rl
 from regretless.cli import catalogue
 
 ROOT = Path(__file__).parent.parent
@@ -42,3 +43,10 @@ def test_the_first_lesson_runs(tmp_path):
 def test_everything_in_the_catalogue_is_in_the_manual():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     assert [name for name in catalogue.listed() if name not in manual] == []
+
+
+@pytest.mark.parametrize("kind", [rl.BanditResult, rl.EpisodicResult, rl.SlateResult, rl.Study, rl.Solution])
+def test_only_what_the_manual_shows_is_public_in_a_result(kind):
+    manual = "".join(page.read_text(encoding="utf-8") for page in MANUAL)
+    public = [name for name in dir(kind) if not name.startswith("_") and not hasattr(dict, name)]
+    assert [name for name in public if not re.search(rf"[`.]{name}\b", manual)] == []

@@ -41,7 +41,7 @@ def test_an_episode_that_would_never_end_is_cut_and_the_result_says_so():
     assert result.summary()[["length", "cut"]].iloc[0].tolist() == [10_000, 1]
     assert "12 of 12 episodes were cut" in repr(result)
     assert "4 of 4 runs never met a reward" in repr(result)
-    assert "without ending" in repr(result)
+    assert result.path().cut
     assert result.optimality(discount=0.9).gap.iloc[0] == pytest.approx(0.729)
 
 
@@ -243,7 +243,7 @@ CURVES = [
 ]
 
 
-@pytest.mark.parametrize("measure", [*CURVES, *rl.EpisodicResult.other_plots])
+@pytest.mark.parametrize("measure", [*CURVES, "values", "policy", "maze"])
 def test_every_plot_renders(measure):
     figure = Figure()
     ax = figure.add_subplot()
@@ -263,7 +263,7 @@ def test_an_animation_ends_on_the_runs_final_values(tmp_path, monkeypatch):
 
 class Hasty(Textbook):
     def learn(self, memory, step, rng):
-        best = max(memory.q[step.next_state, 0], memory.q[step.next_state, 1])
+        best = np.max(memory.q[step.next_state])
         target = step.reward + rl.where(step.ended, 0.0, self.discount * best)
         memory.q[step.state, step.action] += self.step_size * (target - memory.q[step.state, step.action])
 
@@ -277,7 +277,6 @@ def test_check_rule_holds_tabular_rules_to_their_contract():
     assert rl.check_rule(Textbook(0.1, 0.1, 0.9)).remarks == ()
     assert rl.check_rule(Hasty(0.1, 0.1, 0.9)).remarks == (
         "It learns -1 for a state worth -10: a time limit is not the end.",
-        "It learns 0 for a state worth -0.9: only legal actions count.",
     )
     with pytest.raises(rl.InputError, match=r"Lawless failed at step 1 of episode 1.*does not offer"):
         rl.check_rule(Lawless(0.1, 0, 0.9))

@@ -136,7 +136,7 @@ def test_a_saved_result_comes_back_and_can_be_run_again(problem, options, tmp_pa
     assert loaded.problem == problem
     assert_same_bits(loaded, result)
     assert loaded.ranking().equals(result.ranking())
-    more = rl.simulate(problem, loaded.rules, **loaded.calls()[0] | {"first_run": 8})
+    more = rl.simulate(problem, loaded.rules, **loaded._calls()[0] | {"first_run": 8})
     assert rl.combine([loaded, more]).runs == 16
 
 

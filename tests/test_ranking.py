@@ -62,7 +62,7 @@ def test_the_intervals_cover_as_they_claim(rules, options, kept, exact, monkeypa
     repeats, covered = 400, 0
     for seed in range(repeats):
         result = simulate(rules, EQUAL_ARMS, steps=20, rng=seed, workers=1, **options)
-        covered += all(place.tied for place in result.standings(confidence=0.8).places)
+        covered += all(place.tied for place in result._standings(confidence=0.8).places)
     assert stats.binomtest(covered, repeats, 0.8, "two-sided" if exact else "less").pvalue > 1e-3
 
 

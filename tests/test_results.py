@@ -41,7 +41,7 @@ def test_default_labels_spell_the_rule_and_stay_distinct():
 
 
 @pytest.mark.parametrize(
-    "measure", [*(curve.name for each in QUANTITIES for curve in each.curves), *rl.BanditResult.other_plots]
+    "measure", [*(curve.name for each in QUANTITIES for curve in each.curves), *rl.BanditResult._other_plots]
 )
 def test_every_plot_renders_with_all_its_labels(result, measure):
     figure = Figure()

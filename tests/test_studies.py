@@ -152,7 +152,7 @@ def test_further_runs_give_the_runs_of_one_call(kept, monkeypatch):
     assert joined.totals().equals(whole.totals())
     for name, frame in whole.frames().items():
         pd.testing.assert_frame_equal(joined.frames()[name], frame, rtol=1e-12, atol=1e-14)
-    assert (joined.heading(), joined.verdict()) == (whole.heading(), whole.verdict())
+    assert (joined._heading(), joined.verdict()) == (whole._heading(), whole.verdict())
     assert_same_bits(first, simulate(runs=17))
 
 

@@ -41,7 +41,7 @@ def combine(results: Iterable[R]) -> R:
     )
     if given and all(isinstance(each, Study) for each in given):
         return joined_studies(given)  # type: ignore[return-value]
-    if not given or not all(isinstance(each, Result) and each.simulated for each in given):
+    if not given or not all(isinstance(each, Result) and each._simulated for each in given):
         raise InputError(
             f"results must be a list of results of simulate, or of studies, got {checks.shown(results)}"
         )
@@ -50,12 +50,12 @@ def combine(results: Iterable[R]) -> R:
 
 def joined_studies(studies: Sequence[Study[Any]]) -> Study[Any]:
     """Join the results that have one key, and keep the others as they are."""
-    if len({study.axes for study in studies}) > 1:
-        axes = " and ".join(str(list(study.axes)) for study in studies)
+    if len({study._axes for study in studies}) > 1:
+        axes = " and ".join(str(list(study._axes)) for study in studies)
         raise InputError(f"the studies vary different things, {axes}; give each the same kinds of lists")
     keys = dict.fromkeys(key for study in studies for key in study)
     return Study(
-        {key: joined([study[key] for study in studies if key in study]) for key in keys}, studies[0].axes
+        {key: joined([study[key] for study in studies if key in study]) for key in keys}, studies[0]._axes
     )
 
 
@@ -83,10 +83,10 @@ def joined(results: Sequence[Result]) -> Result:
     }
     shared = next(iter(batches.values()))
     result = type(first)(entries, shared[0].seed)
-    result.batches, result.version, result.workers, result._ends = (
+    result.batches, result.version, result._workers, result._ends = (
         shared,
         first.version,
-        first.workers,
+        first._workers,
         first._ends,
     )
     result.rank_by = next((each.rank_by for each in results if each.rank_by), None)

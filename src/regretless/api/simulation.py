@@ -171,7 +171,7 @@ def simulate(
     if rank_by is not None:
         job = design.first_job
         require_recorded(job, rank_by)
-        checks.choice("rank_by", rank_by, result_type(job).measure_names(job))
+        checks.choice("rank_by", rank_by, result_type(job)._measure_names(job))
     most_runs = checks.whole("most_runs", most_runs, 2)
     seed = integer_seed(rng)
 
@@ -179,7 +179,7 @@ def simulate(
 
     def simulated(jobs: dict[str, Job], runs: int) -> Result:
         result = run_jobs(jobs, runs, seed, pool, progress, target, first_run)
-        result.workers, result.rank_by = pool, rank_by
+        result._workers, result.rank_by = pool, rank_by
         return result
 
     results = {
@@ -191,7 +191,7 @@ def simulate(
     for result in results.values():
         result._play_fresh_while_unchanged()
         if executor:  # it may be closed by the time that the result wants fresh runs
-            result.workers = Workers()
+            result._workers = Workers()
     return Study(results, design.axes) if design.axes else results[None]
 
 
@@ -204,7 +204,7 @@ def to_precision(simulated: Callable[[int], Result], precision: float, runs: int
     runs = max(runs, min(FEWEST_FOR_PRECISION, most_runs))
     while True:
         result = simulated(runs)
-        standings = result.standings()
+        standings = result._standings()
         needed, scored = standings.runs_needed(precision), standings.places[0].own.runs
         if scored < min(runs, needed):
             raise InputError(

@@ -70,10 +70,10 @@ class Experiment:
             arguments = {key: value for key, value in plot.items() if key not in PICTURE_KEYS}
             with located(f"plot {name}"):
                 if not plot["sweep"]:
-                    kind.check_plot(shortest, **arguments)
+                    kind._check_plot(shortest, **arguments)
                     continue
                 require_recorded(job, arguments.get("measure"))
-                checks.choice("measure", arguments.get("measure", "reward"), kind.measure_names(job))
+                checks.choice("measure", arguments.get("measure", "reward"), kind._measure_names(job))
                 if not design.axes:
                     sweep_lines.lines(self.rules, arguments.get("setting"))
                 elif "setting" in arguments:
@@ -87,7 +87,7 @@ class Experiment:
             own_code.upload_files(client)
             result = simulate(self.problem, self.rules, **self.options, executor=client)
             for each in report.results_in(result):
-                each.workers = Workers(executor=checked_executor(client))
+                each._workers = Workers(executor=checked_executor(client))
                 each.ranking()  # the winner's fresh runs, while the cluster is at hand
         return result
 
@@ -109,7 +109,7 @@ class Experiment:
             "summary.tex": result.to_latex(),
         }
         frames = result.frames() | {
-            "summary": result.summary(result.shown_measures()).reset_index(),
+            "summary": result.summary(result._shown_measures()).reset_index(),
             "ranking": result.ranking().reset_index(),
             "risk": result.risk().reset_index(),
         }

@@ -25,14 +25,14 @@ class BanditResult(Result):
     """Reward, share of optimal pulls and regret, by step and in all, and what became of each arm."""
 
     unit = "step"
-    other_plots: ClassVar = {"pulls": "Pulls", "estimate": "Final estimate"}
-    problem_plots = ("distributions",)
+    _other_plots: ClassVar = {"pulls": "Pulls", "estimate": "Final estimate"}
+    _problem_plots = ("distributions",)
 
     @classmethod
-    def check_plot(cls, job: Job, measure: str = "reward", *arguments: Any, **options: Any) -> None:
+    def _check_plot(cls, job: Job, measure: str = "reward", *arguments: Any, **options: Any) -> None:
         if measure in RECOMMENDATION_CURVES and measure not in job.curves:
             raise InputError(f'{measure} has a curve only on request; simulate with record="{measure}"')
-        super().check_plot(job, measure, *arguments, **options)
+        super()._check_plot(job, measure, *arguments, **options)
 
     def notes(self) -> list[str]:
         notes = super().notes()
@@ -115,7 +115,7 @@ class BanditResult(Result):
             means,
             heights,
             "Arm by rank in its run" if drawn else "Arm",
-            self.other_plots[measure],
+            self._other_plots[measure],
             mark_means=measure == "estimate",
         )
 

@@ -64,11 +64,11 @@ def job_options(job: Job) -> dict[str, Any]:
 class Comparison:
     """Each rule's totals over the same runs, and what follows from them."""
 
-    simulated: ClassVar[bool] = True
+    _simulated: ClassVar[bool] = True
     """Whether each run is new evidence. Runs on one log share its error, so none is paired or fresh."""
     rank_by: str | None = None
     """The measure that the user chose to rank by."""
-    workers: Workers = Workers()
+    _workers: Workers = Workers()
     """Who plays the fresh runs."""
 
     def __init__(self, entries: dict[str, RuleRuns], seed: int) -> None:
@@ -94,12 +94,12 @@ class Comparison:
         return self.rank_by or self._usual_measure()
 
     @classmethod
-    def measure_names(cls, job: Job) -> list[str]:
+    def _measure_names(cls, job: Job) -> list[str]:
         """Name the measures by which a job's runs can be ranked."""
         return list(job.measures)
 
     @property
-    def failures(self) -> list[str]:
+    def _failures(self) -> list[str]:
         """The outcomes whose share of runs `risk` gives."""
         return [name for name, each in self._measures.items() if each.is_failure]
 
@@ -117,7 +117,7 @@ class Comparison:
         import pandas as pd
 
         measure = self.ranked_by if measure is None else measure
-        ranking = self.standings(measure, confidence)
+        ranking = self._standings(measure, confidence)
         rows = {
             place.label: {
                 measure: place.own.mean,
@@ -138,10 +138,10 @@ class Comparison:
     def verdict(self, measure: str | None = None, *, confidence: float = CONFIDENCE) -> str:
         """Say in plain sentences what `ranking` shows."""
         measure = self.ranked_by if measure is None else measure
-        ranking = self.standings(measure, confidence)
+        ranking = self._standings(measure, confidence)
         return wording.verdict(ranking, self._phrase(measure), confidence, self._fresh(ranking, measure))
 
-    def standings(self, measure: str | None = None, confidence: float = CONFIDENCE) -> Ranking:
+    def _standings(self, measure: str | None = None, confidence: float = CONFIDENCE) -> Ranking:
         """Rank the rules on the runs already made."""
         measure = self.ranked_by if measure is None else measure
         if checks.real("confidence", confidence, 0, 1, above=True) == 1:
@@ -150,7 +150,7 @@ class Comparison:
             self._samples(measure),
             confidence,
             lower_is_better=self._measure(measure).is_cost,
-            paired=self.simulated,
+            paired=self._simulated,
         )
 
     def risk(self, measure: str | None = None, *, quantiles: Sequence[float] | None = None) -> pd.DataFrame:
@@ -168,14 +168,14 @@ class Comparison:
         kept = [sample.kept for sample in self._samples(measure).values()]
         names = (f"{measure}_q{100 * level:g}" for level in levels)
         columns: dict[str, Any] = dict(zip(names, np.quantile(kept, levels, axis=1), strict=True))
-        for name in self.failures:
+        for name in self._failures:
             shares = self._samples(name).values()
             columns[name], columns[f"{name}_se"] = [s.mean for s in shares], [s.error for s in shares]
         return pd.DataFrame(columns, index=pd.Index(self._entries, name="rule"))
 
     def _fresh(self, ranking: Ranking, measure: str) -> RunValues | None:
         """Score the leader on as many runs again: under the same seed, those after the ones that chose it."""
-        if len(ranking.places) == 1 or not self.simulated:
+        if len(ranking.places) == 1 or not self._simulated:
             return None
         label = ranking.places[0].label
         if label not in self._fresh_recordings:
@@ -188,13 +188,13 @@ class Comparison:
         entry, unused = self._entries[label], max(each.end for each in self.batches if each.seed == self.seed)
         plans = [plan(dataclasses.replace(entry.job, keep_curves=False), self.runs, entry.target)]
         (self._fresh_recordings[label],) = run_plans(
-            plans, self.runs, self.seed, self.workers, first_run=unused
+            plans, self.runs, self.seed, self._workers, first_run=unused
         )
 
     def _play_fresh_while_unchanged(self) -> None:
         """Play the leader's fresh runs now, if they depend on data that the user may change next."""
         if len(self._entries) > 1 and (self._fingerprint or self._job.is_stepped_in_python):
-            label = self.standings().places[0].label
+            label = self._standings().places[0].label
             if fingerprints.reads_outside_data(self._entries[label].job):
                 self._play_fresh(label)
 

@@ -77,7 +77,7 @@ class DeclaredTables(Measurements):
             )
         job = TableJob.of(entry.job, name, sample.size)
         first, *others = (
-            run_plans([plan(job, runs, entry.target)], runs, seed, self.workers, first_run=first_run)[0]
+            run_plans([plan(job, runs, entry.target)], runs, seed, self._workers, first_run=first_run)[0]
             for seed, first_run, runs in self.batches
         )
         for other in others:

@@ -34,9 +34,9 @@ class EpisodicResult(StateViews):
     unit = "episode"
 
     @classmethod
-    def check_plot(cls, job: Job, measure: str = "reward", *arguments: Any, **options: Any) -> None:
+    def _check_plot(cls, job: Job, measure: str = "reward", *arguments: Any, **options: Any) -> None:
         meters.require_recorded(job, meters.ON_REQUEST.get(measure))
-        super().check_plot(job, measure, *arguments, **options)
+        super()._check_plot(job, measure, *arguments, **options)
 
     def _measure(self, name: str) -> Quantity:
         meters.require_recorded(self._job, name)
@@ -110,7 +110,7 @@ class EpisodicResult(StateViews):
     def _rewarded(self, label: str) -> NDArray[np.bool_]:
         """Mark the kept runs that met a reward. Any other's greedy policy is good or bad only by luck."""
         unrewarded = self._sample(label, self._entries[label].recording, "unrewarded").kept
-        return unrewarded[: len(self._kept(label))] == 0
+        return np.equal(unrewarded[: len(self._kept(label))], 0)
 
     def _what_runs_learned(self, label: str) -> str:
         """Say how many runs' greedy policies are optimal or loop, and give the median run's path."""

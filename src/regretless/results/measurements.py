@@ -37,20 +37,20 @@ class Measurements(Comparison):
     """What the runs measured. Every mean comes with a `_se` column, its standard error over runs."""
 
     unit: ClassVar[str]
-    other_plots: ClassVar[Mapping[str, str]]
+    _other_plots: ClassVar[Mapping[str, str]]
     """The plots that are not curves, each with the label of its values."""
-    problem_plots: ClassVar[tuple[str, ...]] = ()
+    _problem_plots: ClassVar[tuple[str, ...]] = ()
     """The plots of the problem alone."""
 
     @property
-    def main_measures(self) -> list[str]:
+    def _main_measures(self) -> list[str]:
         """The columns of the summary, with the user's own."""
         return [name for name in self._job.main_measures if name in self._measures]
 
     @property
-    def curve_labels(self) -> dict[str, str]:
+    def _curve_labels(self) -> dict[str, str]:
         """The curves that were recorded, each with the label of its axis."""
-        names = dict.fromkeys([*self.main_measures, *self._curves])
+        names = dict.fromkeys([*self._main_measures, *self._curves])
         return {name: self._curves[name].label for name in names if name in self._curves}
 
     @property
@@ -74,7 +74,7 @@ class Measurements(Comparison):
         )
         columns = {}
         for measure in (
-            self.main_measures if measures is None else [measures] if isinstance(measures, str) else measures
+            self._main_measures if measures is None else [measures] if isinstance(measures, str) else measures
         ):
             if self._measure(measure).source == "tables":
                 both = np.transpose([(each.mean, each.error) for each in self._samples(measure).values()])
@@ -84,17 +84,17 @@ class Measurements(Comparison):
             columns[measure], columns[f"{measure}_se"] = both
         return pd.DataFrame(columns, index=pd.Index(self._entries, name="rule"))
 
-    def shown_measures(self) -> list[str]:
+    def _shown_measures(self) -> list[str]:
         """Name the columns of a printed table: the main measures, and the one that ranks."""
-        return list(dict.fromkeys([*self.main_measures, self.ranked_by]))
+        return list(dict.fromkeys([*self._main_measures, self.ranked_by]))
 
     def to_markdown(self, measures: Sequence[str] | None = None) -> str:
         """Return a Markdown table of each rule's mean ± standard error."""
-        return tables.markdown(self.summary(measures or self.shown_measures()))
+        return tables.markdown(self.summary(measures or self._shown_measures()))
 
     def to_latex(self, measures: Sequence[str] | None = None) -> str:
         """Return the same as a LaTeX `tabular`, which needs no package."""
-        return tables.latex(self.summary(measures or self.shown_measures()))
+        return tables.latex(self.summary(measures or self._shown_measures()))
 
     def curves(self, *, run: int | None = None, quantiles: Sequence[float] = ()) -> pd.DataFrame:
         """Return a row for each rule and point. A point covers the steps since the one before.
@@ -113,7 +113,7 @@ class Measurements(Comparison):
         }
         number = None if run is None else checks.whole("run", run, 0, self.runs - 1)
         levels: Any = checks.reals("quantiles", quantiles, 0, 1) if np.size(quantiles) else []
-        for measure in self.curve_labels:
+        for measure in self._curve_labels:
             if number is None:
                 means, errors = zip(*(self._curve(label, measure) for label in self._entries), strict=True)
                 columns[measure], columns[f"{measure}_se"] = np.concatenate(means), np.concatenate(errors)
@@ -153,7 +153,7 @@ class Measurements(Comparison):
         quantiles: Sequence[float] | None = None,
         runs: int = 0,
     ) -> Axes:
-        """Draw a column of `curves()` with 95% bands, or one of `other_plots`, and return the axes.
+        """Draw a column of `curves()` with 95% bands, or a picture such as "pulls" or "values", and return the axes.
 
         start: the first step or episode of a curve to show.
         log_x: whether a curve's steps or episodes are on a logarithmic axis. By default, as the points are.
@@ -164,14 +164,14 @@ class Measurements(Comparison):
         """
         from regretless.results import plots
 
-        self.check_plot(self._job, measure, start, log_x, quantiles, runs)
-        checks.choice("measure", measure, [*self.curve_labels, *self.other_plots, *self.problem_plots])
-        if measure not in self.curve_labels:
+        self._check_plot(self._job, measure, start, log_x, quantiles, runs)
+        checks.choice("measure", measure, [*self._curve_labels, *self._other_plots, *self._problem_plots])
+        if measure not in self._curve_labels:
             return self._plot_other(measure, ax)
         ends = self._ends
         shown = ends >= start
         lines = {label: [part[shown] for part in self._curve(label, measure)] for label in self._entries}
-        x, x_label, y_label = ends[shown], self.unit.capitalize(), self.curve_labels[measure]
+        x, x_label, y_label = ends[shown], self.unit.capitalize(), self._curve_labels[measure]
         spread = plots.Spread()
         for label in self._entries:
             if quantiles is not None:
@@ -200,7 +200,7 @@ class Measurements(Comparison):
         return plots.draw_study(ax, lines, scores, y_label)
 
     @classmethod
-    def check_plot(
+    def _check_plot(
         cls,
         job: Job,
         measure: str = "reward",
@@ -210,7 +210,7 @@ class Measurements(Comparison):
         runs: int = 0,
     ) -> None:
         """Check the arguments of `plot`, which can be done before any simulation."""
-        checks.choice("measure", measure, [*job.curves, *cls.other_plots, *cls.problem_plots])
+        checks.choice("measure", measure, [*job.curves, *cls._other_plots, *cls._problem_plots])
         checks.whole("start", start, high=job.length)
         if log_x is not None:
             checks.flag("log_x", log_x)
@@ -228,7 +228,7 @@ class Measurements(Comparison):
     def _plot_other(self, measure: str, ax: Axes | None) -> Axes:
         raise NotImplementedError
 
-    def calls(self) -> list[dict[str, Any]]:
+    def _calls(self) -> list[dict[str, Any]]:
         """Return the keywords with which `simulate` repeats each batch of this result."""
         return [
             {
@@ -247,7 +247,7 @@ class Measurements(Comparison):
         """Return the tables that `to_csv` writes, by name."""
         return {"summary": self.summary().reset_index(), "curves": self.curves()}
 
-    def heading(self) -> str:
+    def _heading(self) -> str:
         """Describe the experiment in a line."""
         runs, length = counted(self.runs, "run"), counted(self._job.length, self.unit)
         seeds = [
@@ -266,14 +266,14 @@ class Measurements(Comparison):
         return [f"{listed(labels)} ran {how}, because {why}." for (how, why), labels in slowed.items()]
 
     def __repr__(self) -> str:
-        return "\n".join([self.heading(), self._readable().to_string(), *self.notes()])
+        return "\n".join([self._heading(), self._readable().to_string(), *self.notes()])
 
     def _repr_html_(self) -> str:
-        heading, *notes = (f"<p>{html.escape(line)}</p>" for line in [self.heading(), *self.notes()])
+        heading, *notes = (f"<p>{html.escape(line)}</p>" for line in [self._heading(), *self.notes()])
         return "".join([heading, self._readable().to_html(), *notes])
 
     def _readable(self) -> pd.DataFrame:
-        return tables.cells(self.summary(self.shown_measures())).rename_axis(None)
+        return tables.cells(self.summary(self._shown_measures())).rename_axis(None)
 
     def _labels_repeated(self, times: int) -> Any:
         import pandas as pd

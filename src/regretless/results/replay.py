@@ -41,8 +41,8 @@ class ReplayResult(Result):
     """
 
     unit = "step"
-    simulated = False
-    other_plots: ClassVar = {}
+    _simulated = False
+    _other_plots: ClassVar = {}
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class ReplayResult(Result):
     def frames(self) -> dict[str, pd.DataFrame]:
         return {**super().frames(), "arms": self.arms()}
 
-    def heading(self) -> str:
+    def _heading(self) -> str:
         runs = counted(self.runs, "run")
         return f"Replay of {self.rows:,} rows: {runs} of {self.steps:,} accepted steps, rng={self.seed}"
 

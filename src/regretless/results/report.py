@@ -33,7 +33,7 @@ def usual_plots(subject: Any) -> dict[str, dict[str, Any]]:
     """Return the arguments of `picture` for the plots that suit a result or a study, by file name."""
     first, *others = results_in(subject)
     sweeps = {"sweep.png": {"sweep": True}} if others or sweep_lines.is_study(first.rules) else {}
-    curves = [name for name in first.main_measures if name in first.curve_labels]
+    curves = [name for name in first._main_measures if name in first._curve_labels]
     varied = [name for name in curves if any(varies(result, name) for result in (first, *others))]
     problems = [result.problem for result in (first, *others)]
     maze = ["maze"] if all(isinstance(problem, Maze) for problem in problems) else []
@@ -84,27 +84,27 @@ def write(subject: Any, path: str | PathLike[str]) -> Path:
 def page(subject: Any, pictures: Mapping[str, bytes]) -> str:
     """Write the report around pictures that are already drawn, given by file name."""
     results = results_in(subject)
-    titles = subject.titles() if isinstance(subject, Mapping) else [""]  # type: ignore[attr-defined]
+    titles = subject._titles() if isinstance(subject, Mapping) else [""]  # type: ignore[attr-defined]
     return pages.rendered(
         "report.html",
         pictures,
-        heading=subject.heading(),
+        heading=subject._heading(),
         parts=[
             (title, each, ranking_table(each), risk_table(each))
             for title, each in zip(titles, results, strict=True)
         ],
         level=f"{CONFIDENCE:.0%}",
-        scripts=[script(each) for each in results if each.simulated],
+        scripts=[script(each) for each in results if each._simulated],
         version=results[0].version,
     )
 
 
 def ranking_table(result: Measurements) -> dict[str, dict[str, str]]:
     """Return the cells of the main table, by label and column."""
-    measures = list(dict.fromkeys([result.ranked_by, *result.main_measures]))
+    measures = list(dict.fromkeys([result.ranked_by, *result._main_measures]))
     summary = result.summary(measures).to_dict("index")
     rows: dict[str, dict[str, str]] = {}
-    for place in result.standings().places:
+    for place in result._standings().places:
         means = summary[place.label]
         ranked, *others = ((name, with_error(means[name], means[f"{name}_se"])) for name in measures)
         comparison = {
@@ -120,11 +120,11 @@ def risk_table(result: Measurements) -> dict[str, dict[str, str]]:
     risk = result.risk().to_dict("index")
     return {
         place.label: {
-            str(name): f"{value:.1%}" if name in result.failures else f"{value:.4g}"
+            str(name): f"{value:.1%}" if name in result._failures else f"{value:.4g}"
             for name, value in risk[place.label].items()
             if not str(name).endswith("_se")
         }
-        for place in result.standings().places
+        for place in result._standings().places
     }
 
 
@@ -132,7 +132,7 @@ def script(result: Measurements) -> str:
     """Write the Python that repeats a result, bit for bit."""
     rules = "".join(f"        {label!r}: {source(rule)},\n" for label, rule in result.rules.items())
     calls = []
-    for keywords in result.calls():
+    for keywords in result._calls():
         options = ", ".join(f"{name}={source(value)}" for name, value in keywords.items())
         calls.append(
             f"rl.simulate(\n    {source(result.problem)},\n    {{\n{rules}    }},\n    {options},\n)"

@@ -42,7 +42,7 @@ def document_of(result: Comparison, arrays: Arrays) -> dict[str, Any]:
     """Describe one result. Its rows are named, so that a release with more measures can still place them."""
     job, problem = result._job, encoded(result.problem, arrays)
     rules = {label: encoded(rule, arrays) for label, rule in result.rules.items()}
-    leader = result.standings().places[0].label
+    leader = result._standings().places[0].label
     if job.own_measures or not all(is_runnable(decoded(tree, arrays)) for tree in (problem, rules[leader])):
         result.ranking()  # makes the leader's fresh runs, while their code is at hand
 

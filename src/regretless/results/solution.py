@@ -49,7 +49,7 @@ class Solution:
     policy: NDArray[Any]
     error_bound: float
     is_optimal: bool
-    revisions: tuple[finite_horizon.Revision, ...]
+    _revisions: tuple[finite_horizon.Revision, ...]
 
     @property
     def start_value(self) -> float:
@@ -183,7 +183,7 @@ class Solution:
         return finite_horizon.stages(self._followed(), self.discount)
 
     def _policies(self, first_step: int = 1) -> Iterator[NDArray[Any]]:
-        policy, pending = self.policy.copy(), list(self.revisions)
+        policy, pending = self.policy.copy(), list(self._revisions)
         for steps_left in range((self.horizon or first_step) - first_step + 1, 0, -1):
             while pending and pending[-1].steps_left >= steps_left:
                 _, states, actions = pending.pop()

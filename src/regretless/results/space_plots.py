@@ -71,7 +71,10 @@ def ticks_of(part: Part, low: float, high: float) -> Floats:
 def draw(ax: Axes, section: Section, heights: Mapping[str, Floats], actions: int | None) -> Axes:
     """Draw a line or a heat map for each title. With `actions`, the heights are actions and not values."""
     label, names = "Action" if actions else "Value", [in_words(part.name) for part in section.parts]
-    heights = {title: np.ma.masked_where(each < 0 if actions else ~np.isfinite(each), each) for title, each in heights.items()}
+    heights = {
+        title: np.ma.masked_where(each < 0 if actions else ~np.isfinite(each), each)
+        for title, each in heights.items()
+    }
     if len(section.parts) == 1:
         lines = [
             ax.plot(section.ticks[0], line, label=as_text(title), **style)[0]
@@ -81,7 +84,7 @@ def draw(ax: Axes, section: Section, heights: Mapping[str, Floats], actions: int
             whole_ticks(ax.yaxis)
         return finish(ax, lines, as_text(names[0]), label, title=as_text(section.caption()))
     values = ScalarMappable(heat_maps.common_scale(list(heights.values())), heat_maps.FULL_RANGE)
-    colours = heat_maps.action_colours(actions) if actions else values
+    colours: Any = heat_maps.action_colours(actions) if actions else values
     panels, (x, y) = panels_in(ax, len(heights), 0.8), section.ticks
     extent = (*edges(x), *edges(y))
     for panel, (title, flat) in zip(panels, heights.items(), strict=True):

@@ -39,7 +39,7 @@ MOST_WEIGHTS = 20
 class StateViews(LearnedTables):
     """The part of a result that draws values and policies over states."""
 
-    other_plots: ClassVar = {"values": "Value", "policy": "Action", "maze": "Value", "weights": "Weight"}
+    _other_plots: ClassVar = {"values": "Value", "policy": "Action", "maze": "Value", "weights": "Weight"}
 
     def path(self, rule: str | None = None, run: int | None = None) -> paths.Path:
         """Return the states that a run's greedy policy passes, with `.cut` true if it never ends."""
@@ -116,7 +116,10 @@ class StateViews(LearnedTables):
         labels = list(self._entries)[:MOST_PANELS] if rule is None else [self._label(rule)]
         space, features = self.problem.space, getattr(self.rules[labels[0]], "features", None)
         spans = features.spans(space) if isinstance(features, Features) else [p[1:3] for p in space.parts]
-        section, read = space_plots.Section.of(space, spans, over, at), self._choices if is_policy else self.values
+        section, read = (
+            space_plots.Section.of(space, spans, over, at),
+            self._choices if is_policy else self.values,
+        )
         heights: Any = {label: read(label, run, states=section.states) for label in labels}
         return space_plots.draw(plots.axes_or_new(ax), section, heights, self.problem.actions * is_policy)
 
@@ -141,7 +144,7 @@ class StateViews(LearnedTables):
             # A shorter run with the same seed is the beginning of this one.
             job = replace(entry.job, length=length)
             means = [
-                run_plans([plan(job, runs, entry.target)], runs, seed, self.workers, first_run=first)[0]
+                run_plans([plan(job, runs, entry.target)], runs, seed, self._workers, first_run=first)[0]
                 for seed, first, runs in batches
             ]
             yield np.average([each.tables.mean for each in means], 0, [batch.runs for batch in batches])

@@ -33,7 +33,7 @@ class Study(Mapping[Any, R]):
 
     def __init__(self, results: dict[Any, R], axes: tuple[str, ...]) -> None:
         self._results = results
-        self.axes = axes
+        self._axes = axes
         """What the keys hold: "problem", "steps" or "episodes", or "problem" and one of those."""
         self._first = next(iter(results.values()))
         self.seed = self._first.seed
@@ -80,20 +80,20 @@ class Study(Mapping[Any, R]):
         """Give each result's verdict on a line."""
         verdicts = (result.verdict(measure, confidence=confidence) for result in self.values())
         return "\n".join(
-            f"{title}: {verdict}" for title, verdict in zip(self.titles(), verdicts, strict=True)
+            f"{title}: {verdict}" for title, verdict in zip(self._titles(), verdicts, strict=True)
         )
 
-    def shown_measures(self) -> list[str]:
+    def _shown_measures(self) -> list[str]:
         """Name the columns of a printed table."""
-        return list(dict.fromkeys(name for result in self.values() for name in result.shown_measures()))
+        return list(dict.fromkeys(name for result in self.values() for name in result._shown_measures()))
 
     def to_markdown(self, measures: Sequence[str] | None = None) -> str:
         """Return a Markdown table of means ± standard errors."""
-        return tables.markdown(self.summary(measures or self.shown_measures()))
+        return tables.markdown(self.summary(measures or self._shown_measures()))
 
     def to_latex(self, measures: Sequence[str] | None = None) -> str:
         """Return the same as a LaTeX `tabular`."""
-        return tables.latex(self.summary(measures or self.shown_measures()))
+        return tables.latex(self.summary(measures or self._shown_measures()))
 
     def plot(self, measure: str = "reward", *, ax: Axes | None = None, **options: Any) -> Axes:
         """Draw each result's plot, which takes the same options, in a panel of the axes."""
@@ -103,9 +103,9 @@ class Study(Mapping[Any, R]):
         header, body = plots.split_off_header(ax) if len(self) > 1 else (ax, ax)
         panels = plots.panels_in(body, len(self), 0.8)
         earlier = set(ax.figure.axes)
-        for panel, title, result in zip(panels, self.titles(), self.values(), strict=True):
+        for panel, title, result in zip(panels, self._titles(), self.values(), strict=True):
             # A picture of states has titles of its own.
-            has_titles = measure in result.other_plots and isinstance(result, StateViews)
+            has_titles = measure in result._other_plots and isinstance(result, StateViews)
             top, rest = plots.split_off_header(panel) if has_titles else (panel, panel)
             result.plot(measure, ax=rest, **options)
             plots.set_title(top, title)
@@ -129,7 +129,7 @@ class Study(Mapping[Any, R]):
         scores = {}
         for key, result in self.items():
             for rule, (mean, error) in result.summary([measure]).iterrows():
-                name, point = f"{rule}, {key[0]}" if len(self.axes) > 1 else str(rule), repr((key, rule))
+                name, point = f"{rule}, {key[0]}" if len(self._axes) > 1 else str(rule), repr((key, rule))
                 lines.setdefault(name, sweep_lines.Line(name, x_label, [])).points.append(
                     (places[key], point)
                 )
@@ -138,7 +138,7 @@ class Study(Mapping[Any, R]):
         phrase = self._first._phrase(measure)
         ax = plots.draw_study(ax, in_order, scores, phrase[0].upper() + phrase[1:])
         if by_name:
-            ax.set_xticks(list(places.values()), [plots.as_text(title) for title in self.titles()])
+            ax.set_xticks(list(places.values()), [plots.as_text(title) for title in self._titles()])
         return ax
 
     def to_csv(self, folder: str | PathLike[str]) -> list[Path]:
@@ -157,53 +157,53 @@ class Study(Mapping[Any, R]):
         """Write one ZIP file from which `load` gives this study back."""
         from regretless.results import saving
 
-        return saving.save(path, self, self.axes)
+        return saving.save(path, self, self._axes)
 
-    def titles(self) -> list[str]:
+    def _titles(self) -> list[str]:
         """Put each key into words."""
 
         def words(axis: str, part: Any) -> str:
             return str(part) if axis == "problem" else checks.counted(part, axis.removesuffix("s"))
 
-        return [", ".join(map(words, self.axes, key if len(self.axes) > 1 else [key])) for key in self]
+        return [", ".join(map(words, self._axes, key if len(self._axes) > 1 else [key])) for key in self]
 
-    def heading(self) -> str:
+    def _heading(self) -> str:
         """Describe the study in a line."""
         runs = " or ".join(dict.fromkeys(f"{result.runs:,}" for result in self.values()))
         lengths = " or ".join(dict.fromkeys(f"{result._job.length:,}" for result in self.values()))
         seeds = dict.fromkeys(str(batch.seed) for result in self.values() for batch in result.batches)
-        subject = "Study" if "problem" in self.axes else self._first.problem
+        subject = "Study" if "problem" in self._axes else self._first.problem
         return f"{subject}: {runs} runs of {lengths} {self._first.unit}s, rng={' and '.join(seeds)}"
 
     def notes(self) -> list[str]:
         """Return what a reader of the summary must also know."""
-        parts = zip(self.titles(), self.values(), strict=True)
+        parts = zip(self._titles(), self.values(), strict=True)
         return [f"{title}: {note}" for title, result in parts for note in result.notes()]
 
     def __repr__(self) -> str:
-        table = tables.cells(self.summary(self.shown_measures()))
-        return "\n".join([self.heading(), table.to_string(), *self.notes()])
+        table = tables.cells(self.summary(self._shown_measures()))
+        return "\n".join([self._heading(), table.to_string(), *self.notes()])
 
     def _repr_html_(self) -> str:
-        heading, *notes = (f"<p>{html.escape(line)}</p>" for line in [self.heading(), *self.notes()])
-        return "".join([heading, tables.cells(self.summary(self.shown_measures())).to_html(), *notes])
+        heading, *notes = (f"<p>{html.escape(line)}</p>" for line in [self._heading(), *self.notes()])
+        return "".join([heading, tables.cells(self.summary(self._shown_measures())).to_html(), *notes])
 
     def _stacked(self, table_of: Callable[[R], pd.DataFrame]) -> pd.DataFrame:
         import pandas as pd
 
         parts: dict[Hashable, pd.DataFrame] = {key: table_of(result) for key, result in self.items()}
-        return pd.concat(parts, names=[*self.axes, "rule"])
+        return pd.concat(parts, names=[*self._axes, "rule"])
 
     def _in_front(self, frames: dict[Hashable, pd.DataFrame]) -> pd.DataFrame:
         import pandas as pd
 
-        stacked = pd.concat(frames, names=[*self.axes, None])
-        return stacked.reset_index(list(self.axes)).reset_index(drop=True)
+        stacked = pd.concat(frames, names=[*self._axes, None])
+        return stacked.reset_index(list(self._axes)).reset_index(drop=True)
 
     def _numeric_places(self) -> tuple[str, dict[Any, float]] | None:
         """Return the label of the axis for `plot_sweep`, and each result's number on it, if any."""
-        if self.axes != ("problem",):
-            return self.axes[-1].capitalize(), {key: result._job.length for key, result in self.items()}
+        if self._axes != ("problem",):
+            return self._axes[-1].capitalize(), {key: result._job.length for key, result in self.items()}
         try:
             return "Problem", {key: float(key) for key in self}
         except ValueError:

@@ -67,4 +67,4 @@ class Powers(Coding):
         return Dense(states, table, self.columns, 1.0, 1 / self.mean_square)
 
     def ones(self) -> Floats:
-        return np.eye(1, self.weights)[0]
+        return np.eye(1, self.weights).ravel()
