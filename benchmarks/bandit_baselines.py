@@ -82,8 +82,18 @@ def jax_scan(rule, arms, steps, runs):
     return lambda: np.asarray(run(jax.random.key(0)))
 
 
+@numba.njit(inline="always", fastmath=True)
+def packed_argmax(value, weight, width, low_bits):
+    """One pass that vectorises: each arm's number rides in the low bits of its score, made positive."""
+    top = 0
+    for a in range(len(value)):
+        score = value[a] + 100.0 if width is None else value[a] + weight * width[a] + 100.0
+        top = max(top, (np.float64(score).view(np.int64) & ~low_bits) | a)
+    return top & low_bits
+
+
 @functools.cache
-def numba_kernel(rule, delay):
+def numba_kernel(rule, delay, packed):
     epsilon, ucb, thompson = rule == "epsilon", rule == "ucb", rule == "thompson"
 
     @numba.njit(nogil=True, fastmath=True, error_model="numpy")
@@ -93,22 +103,27 @@ def numba_kernel(rule, delay):
             np.zeros(delay + 1, np.int64),
             np.zeros(delay + 1),
         )
+        low_bits = 2 ** int(np.ceil(np.log2(arms))) - 1
         for _ in range(runs):
             means = rng.random(arms) if thompson else rng.standard_normal(arms)
             best = means.argmax()
-            value, count = np.zeros(arms), np.zeros(arms)
+            value, count, width = np.zeros(arms), np.zeros(arms), np.full(arms if ucb else 0, 1e150)
             for t in range(steps):
                 if epsilon and rng.random() < EPSILON:
                     arm = int(rng.random() * arms)
                 elif ucb and t < arms:
                     arm = t
+                elif packed and ucb:
+                    arm = packed_argmax(value, C * np.sqrt(np.log(t + 1.0)), width, low_bits)
+                elif packed and epsilon:
+                    arm = packed_argmax(value, 0.0, None, low_bits)
                 else:
                     arm, top = 0, -1e300
-                    log_t = np.log(t + 1.0) if ucb else 0.0
+                    weight = C * np.sqrt(np.log(t + 1.0)) if ucb else 0.0
                     for a in range(arms):
                         score = value[a]
                         if ucb:
-                            score += C * np.sqrt(log_t / count[a])
+                            score += weight * width[a]
                         if thompson:
                             score = rng.beta(1 + score * count[a], 1 + count[a] - score * count[a])
                         if score > top:
@@ -122,13 +137,15 @@ def numba_kernel(rule, delay):
                 if t >= delay:
                     count[arm] += 1
                     value[arm] += (reward - value[arm]) / count[arm]
+                    if ucb:
+                        width[arm] = 1 / np.sqrt(count[arm])
         return curves
 
     return kernel
 
 
 def numba_threads(rule, arms, steps, runs, delay=0):
-    kernel, threads = numba_kernel(rule, delay), min(THREADS, runs)
+    kernel, threads = numba_kernel(rule, delay, packed=arms > 16), min(THREADS, runs)
 
     def experiment():
         if arms * steps * runs < 10**6:  # starting threads would take longer

@@ -9,7 +9,7 @@ import regretless as rl
 
 CASES = {
     "epsilon": ("ε-greedy", rl.GaussianBandit, rl.EpsilonGreedy(EPSILON), 10),
-    "ucb": ("UCB", rl.GaussianBandit, rl.UCB(c=C), 6),
+    "ucb": ("UCB", rl.GaussianBandit, rl.UCB(c=C), 10),
     "thompson": ("Beta Thompson", rl.BernoulliBandit, rl.BetaThompson(), 20),
 }
 UNIT = "M steps/s"
@@ -46,10 +46,10 @@ def baselines(kind, arms, steps):
 
 
 def rows():
-    # With 1,000 arms, UCB spends 1,000 steps trying each once, so a longer run is timed too.
-    for arms, steps in ((10, 1000), (2, 1000), (1000, 1000), (1000, 5000)):
+    # With many arms, a run must be long to get past trying each once.
+    for arms, steps in ((10, 1000), (2, 1000), (100, 10_000), (1000, 1000), (1000, 50_000)):
         for kind, (name, bandit, rule, goal) in CASES.items():
-            if steps == 1000 or kind == "ucb":
+            if steps == 1000 or kind != "thompson":
                 ours = for_a_second(bandit(arms=arms), rule, steps)
                 task = f"{name}, {arms:,} arms, {steps:,} steps"
                 yield race(task, UNIT, ours, baselines(kind, arms, steps), goal if arms == 10 else 1)

@@ -12,7 +12,12 @@ TYPES = {
     **{"memory": "rl.Memory", "turn": "rl.Turn", "rng": "rl.Stream", "step": "rl.Transition", "arm": "int"},
     **{"reward": "float", "features": "NDArray[np.float64]", "x": "NDArray[np.float64]"},
 }
-HEAD = "from dataclasses import dataclass\nimport numpy as np\nfrom numpy.typing import NDArray\nimport regretless as rl\n"
+HEAD = """
+from dataclasses import dataclass
+import numpy as np
+from numpy.typing import NDArray
+import regretless as rl
+"""
 SLIP = """
 class Slip(rl.UniformRandom):
     def choose(self, memory, turn, rng):

@@ -99,7 +99,7 @@ def on_booleans(callee: Any, operands: Sequence[Any], origins: set[str]) -> Any:
     if NUMPY in origins:
         if ON_BOOLEANS[callee] is None:
             raise CertainError(TypeError, "NumPy's booleans cannot be subtracted; convert them with int()")
-        return with_origin(ON_BOOLEANS[callee](*operands), NUMPY)  # type: ignore[operator]
+        return with_origin(ON_BOOLEANS[callee](*operands), NUMPY)
     if callee is operator.invert:
         raise MistakeError("~ turns Python's True into -2; write `not`")
     if callee is operator.add and origins != {PYTHON}:

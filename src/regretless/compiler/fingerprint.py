@@ -7,6 +7,7 @@ global all change it. The arrays that the code reads are data, and are listed in
 from __future__ import annotations
 
 import copy
+import dis
 import functools
 import hashlib
 import operator
@@ -79,8 +80,8 @@ def outside_values(function: FunctionType, read: Callable[..., Any] = operator.c
 
     Each is looked up through `read`.
     """
-    names = read_code(function.__code__)[1]
-    found = [read(dict.get, function.__globals__, name, MISSING) for name in names]
+    _, names, globals_ = read_code(function.__code__)
+    found = [read(dict.get, function.__globals__, name, MISSING) for name in globals_]
     found += [read(getattr, cell, "cell_contents", MISSING) for cell in function.__closure__ or ()]
     modules = set()
     for value in found:
@@ -95,9 +96,9 @@ def outside_values(function: FunctionType, read: Callable[..., Any] = operator.c
 
 
 @functools.lru_cache(maxsize=4096)
-def read_code(code: CodeType) -> tuple[str, tuple[str, ...]]:
-    """Return a digest of a code object, blind to where it stands in its file, and the names it uses."""
-    names = list(code.co_names)
+def read_code(code: CodeType) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """Return a digest of some code, blind to where it stands; its names; and the globals among them."""
+    names, globals_ = list(code.co_names), loaded_globals(code)
     parts: list[Any] = [
         code.co_code,
         code.co_names,
@@ -107,12 +108,23 @@ def read_code(code: CodeType) -> tuple[str, tuple[str, ...]]:
     ]
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            digest, inner_names = read_code(constant)
+            digest, inner_names, inner_globals = read_code(constant)
             parts.append(digest)
             names += inner_names
+            globals_ += inner_globals
         else:
             parts.append(constant)
-    return hash_of(parts), tuple(names)
+    return hash_of(parts), tuple(names), tuple(globals_)
+
+
+def loaded_globals(code: CodeType) -> list[str]:
+    """Return the names that some code may load as globals. `dis` would take ten times as long."""
+    operations, arguments = code.co_code[::2], code.co_code[1::2]
+    if dis.EXTENDED_ARG in operations or dis.opmap["LOAD_NAME"] in operations:
+        return list(code.co_names)
+    load = dis.opmap["LOAD_GLOBAL"]
+    places = {argument >> 1 for each, argument in zip(operations, arguments, strict=True) if each == load}
+    return [code.co_names[place] for place in sorted(places)]
 
 
 def hash_of(parts: list[Any]) -> str:
@@ -161,7 +173,7 @@ class Walk:
         self.members: dict[Any, list[str]] = {}
         """The attributes of each class, and of each `Instance`."""
         self.order: dict[Any, int] = {}
-        self.seen: dict[tuple[int, str], tuple[Callable[[], Any], Any]] = {}
+        self.seen: dict[tuple[int, str], tuple[Any, ...]] = {}
         self.visited: dict[int, tuple[int, Any]] = {}
         self.containers: list[tuple[Any, Any]] = []
         self.saw_mutable = False
@@ -171,23 +183,29 @@ class Walk:
         self.digest = hash_of(self.parts)
         self.lines = hash_of([list(each.__code__.co_lines()) for each in self.users_functions])
         """Where the user's code stands in its files, which messages quote."""
-        self.looks, self.values = zip(*self.seen.values(), strict=True)
+        self.looks = [
+            (getter, *zip(*(place for place in self.seen.values() if place[0] is getter), strict=True))
+            for getter in {place[0] for place in self.seen.values()}
+        ]
+        """For each way of looking: the owners, names and defaults that it was given, and what it found."""
 
     def still_holds(self) -> bool:
         """Tell whether every place holds the very object that it did. That is far quicker than a walk."""
         return (
             not self.saw_mutable
             and all(holds_the_same(*pair) for pair in self.containers)
-            and all(map(operator.is_, map(operator.call, self.looks), self.values))
-            and all(list(vars(cls)) == names for cls, names in self.members.items())
+            and all(
+                all(map(operator.is_, map(getter, owners, names, defaults), values))
+                for getter, _, owners, names, defaults, values in self.looks
+            )
+            and all(map(operator.eq, map(list, map(vars, self.members)), self.members.values()))
         )
 
     def read(self, getter: Callable[..., Any], owner: Any, name: str, default: Any = None) -> Any:
         """Look a value up, and remember the place."""
         if (place := (id(owner), name)) not in self.seen:
-            look = functools.partial(getter, owner, name, default)
-            self.seen[place] = look, look()
-        return self.seen[place][1]
+            self.seen[place] = getter, owner, name, default, getter(owner, name, default)
+        return self.seen[place][-1]
 
     def visit(self, value: Any) -> None:
         """Describe a value and whatever it refers to."""
@@ -275,7 +293,7 @@ class Walk:
             self.visit(self.read(getattr, value, "__bases__"))
         else:
             code, defaults, keywords = (self.read(getattr, value, name) for name in FUNCTION_PARTS)
-            digest, names = read_code(code)
+            digest, names, _ = read_code(code)
             self.parts.append(digest)
             self.names.update(names)
             if is_users:

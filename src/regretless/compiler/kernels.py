@@ -219,7 +219,7 @@ def exception_name(walk: Walk, exception: Any) -> int | str:
         raise UnsupportedError("only a class of exception, with its message, can be raised")
     if exception in walk.members:
         return walk.order[exception]
-    return next(cls.__name__ for cls in exception.__mro__ if EXCEPTIONS.get(cls.__name__) is cls)
+    return next(str(cls.__name__) for cls in exception.__mro__ if EXCEPTIONS.get(cls.__name__) is cls)
 
 
 @functools.cache

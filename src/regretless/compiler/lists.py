@@ -89,7 +89,7 @@ def new_list(items: Any) -> Any:
         copy = copy_of(array, dtype)
         copy.is_list, copy.buffer.site = True, site
         return copy
-    room = functools.reduce(lambda a, b: ("add", a, b), demands.appends.values(), bound_of(array.shape[0]))
+    room = joined("add", [bound_of(array.shape[0]), *demands.appends.values()])
     buffer, length = (
         Buffer.temporary((Value("0", INT, False, 0, bound=room),), dtype),
         Buffer.temporary((), "i8"),
@@ -100,6 +100,11 @@ def new_list(items: Any) -> Any:
     length.store((), array.shape[0], True)
     for_each_cell(array.shape, lambda index: buffer.store(index, array.get(index), True))
     return Growing(buffer, length, room, code.mask, len(code.rounds))
+
+
+def joined(operation: str, bounds: list[Any]) -> Any:
+    """Return the sum or the product of some bounds."""
+    return functools.reduce(lambda first, second: (operation, first, second), bounds)
 
 
 def demand(site: Any, dtype: str, appends: dict[Any, Any], *, is_ragged: bool = False) -> NoReturn:
@@ -137,7 +142,7 @@ def append(owner: Any, value: Any) -> None:
     if None in rounds:
         raise UnsupportedError(UNBOUNDED)
     if statement not in code.hints[site].appends:
-        demand(site, "b1", {statement: functools.reduce(lambda a, b: ("mul", a, b), rounds, 1)})
+        demand(site, "b1", {statement: joined("mul", [1, *rounds])})
     require_room_for(owner, value)
     if owner.length.lane_stride == 0 and code.width > 1 and not code.on_gpu and code.mask is not owner.mask:
         demand(site, "b1", {}, is_ragged=True)

@@ -291,7 +291,7 @@ class Frame(Scope):
     def Entry(self, node: Entry) -> None:
         node.compile()
 
-    def round(self, node: ast.For | ast.While, end: Join, bound: Any, *first: Entry) -> Values:
+    def round(self, node: ast.For | ast.While, end: Join, bound: Any, *first: ast.stmt) -> Values:
         """Compile a loop's body, and return the values for its next round. There are at most `bound`."""
         carried, again = self.liveness.of[node].each_round, Join()
         self.loops.append(

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from regretless.primitives import gammas
 from regretless.primitives.barred import BARRED_USED, BarredActionError
 from regretless.primitives.elementary import exp, log
+from regretless.primitives.leaders import takes_formulas
 from regretless.primitives.masks import has_flags, legal_among, masked
 from regretless.primitives.numbers import Floats, Number, as_fraction, for_each, scratch, word
 from regretless.primitives.poisson import LARGEST_MEAN, poisson
@@ -32,6 +33,7 @@ def checked_scale(scale: Number) -> Number:
     return scale
 
 
+@takes_formulas
 def unflagged(values: Table) -> Table:
     """Refuse to pick among the values of a row that has barred actions."""
     if has_flags(values):
@@ -54,7 +56,7 @@ class Stream:
         return for_each(self.fraction, size=size)
 
     @overload
-    def uniform(self, low: float = ..., high: float = ..., size: None = None) -> float: ...  # type: ignore[overload-overlap]
+    def uniform(self, low: float = ..., high: float = ..., size: None = None) -> float: ...
     @overload
     def uniform(self, low: ArrayLike = ..., high: ArrayLike = ..., size: Size | None = None) -> Floats: ...
     def uniform(self, low: Number = None, high: Number = 1.0, size: Any = None) -> Number:
@@ -68,7 +70,7 @@ class Stream:
     @overload
     def integers(
         self, low: int, high: int | None = None, size: None = None, *, endpoint: bool = False
-    ) -> int: ...  # type: ignore[overload-overlap]
+    ) -> int: ...
     @overload
     def integers(
         self,
@@ -102,7 +104,7 @@ class Stream:
         return for_each(self.one_normal, size=size)
 
     @overload
-    def normal(self, loc: float = ..., scale: float = ..., size: None = None) -> float: ...  # type: ignore[overload-overlap]
+    def normal(self, loc: float = ..., scale: float = ..., size: None = None) -> float: ...
     @overload
     def normal(self, loc: ArrayLike = ..., scale: ArrayLike = ..., size: Size | None = None) -> Floats: ...
     def normal(self, loc: Number = None, scale: Number = 1.0, size: Any = None) -> Number:
@@ -156,7 +158,7 @@ class Stream:
         return for_each(draw, df, size=size)
 
     @overload
-    def beta(self, a: float, b: float, size: None = None) -> float: ...  # type: ignore[overload-overlap]
+    def beta(self, a: float, b: float, size: None = None) -> float: ...
     @overload
     def beta(self, a: ArrayLike, b: ArrayLike, size: Size | None = None) -> Floats: ...
     def beta(self, a: Number, b: Number, size: Any = None) -> Number:
@@ -219,6 +221,7 @@ class Stream:
     def choice(
         self, a: ArrayLike, size: Size, replace: bool = True, p: ArrayLike | None = None
     ) -> NDArray[Any]: ...
+    @takes_formulas
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Table = None) -> Number:
         """Pick from an array, or from 0 to a - 1: uniformly, or with the chances p."""
         count = a if np.ndim(a) == 0 else len(a)

@@ -36,7 +36,7 @@ class AllActions:
         """Return the numbers of the actions on offer."""
         return np.arange(self.size)
 
-    def on_offer(self, values: Floats, otherwise: float) -> Floats:
+    def on_offer(self, values: NDArray[Any], otherwise: float) -> NDArray[Any]:
         """Put a number in place of the value of each action that is not on offer."""
         return values
 
@@ -68,7 +68,7 @@ class MaskedActions:
         """Return the numbers of the actions on offer."""
         return np.flatnonzero(self.offered)
 
-    def on_offer(self, values: Floats, otherwise: float) -> Floats:
+    def on_offer(self, values: NDArray[Any], otherwise: float) -> NDArray[Any]:
         """Put a number in place of the value of each action that is not on offer."""
         return np.where(self.offered > 0, np.asarray(values), otherwise)
 
@@ -102,6 +102,6 @@ class Turn:
         """Tell whether an action may be chosen."""
         return self.menu.offers(action)
 
-    def on_offer(self, values: Floats, otherwise: float) -> Floats:
+    def on_offer(self, values: NDArray[Any], otherwise: float) -> NDArray[Any]:
         """Return an array by action, with a number in place of each action that is not on offer."""
         return self.menu.on_offer(values, otherwise)

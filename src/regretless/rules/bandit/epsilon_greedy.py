@@ -38,7 +38,7 @@ class EpsilonGreedy(BanditRule):
         return {"value": per_arm(self.initial)}
 
     def choose(self, memory: Memory, turn: Turn, rng: Stream) -> Number:
-        if self.epsilon > 0 and rng.random() < self.epsilon:  # type: ignore[operator]
+        if self.epsilon > 0 and rng.random() < self.epsilon:
             return turn.menu.any_action(rng)
         return argmax(memory.value, turn, rng, self.ties == "random")
 

@@ -51,7 +51,10 @@ class NormalThompson(BanditRule):
             count = count + memory.prior_count[arm]
         note_reward(memory, arm, reward)
         square = update_moments(memory, arm, reward, count)
-        memory.inverse[arm], memory.inverse_freedom[arm] = 1 / count, 1 / max(memory.observed[arm] - 2, 1)
+        memory.inverse[arm], memory.inverse_freedom[arm] = (
+            1 / count,
+            1 / max(int(memory.observed[arm]) - 2, 1),
+        )
         memory.all_squares += square
         # Σd⁴/Σd² as a running mean, since a fourth power can overflow.
         memory.surprise += (square - memory.surprise) * (square / max(memory.all_squares, 1e-300))
