@@ -32,7 +32,7 @@ def annotated(signature):
 def test_the_manuals_rules(tmp_path):
     pages = [ROOT / "README.md", ROOT / "docs" / "own-rules.md", ROOT / "docs" / "contextual.md"]
     text = "".join(page.read_text(encoding="utf-8") for page in pages)
-    rules = re.findall(r"(?m)^(?:@dataclass.*\n)?class \w+\(.*\n(?:(?:    .*)?\n)*", text)
+    rules = re.findall(r"(?m)^(?:@dataclass.*\n)?class \w+\(.*Rule\):\n(?:(?:    .*)?\n)*", text)
     assert any("rl.ContextualRule" in each for each in rules)
     (path := tmp_path / "rules.py").write_text(
         HEAD + re.sub(r"def \w+\(self, .*", annotated, "".join([*rules, SLIP])), encoding="utf-8"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import inf
+from typing import TYPE_CHECKING, Any
 
 from regretless.base.checks import LARGEST
 from regretless.base.memory import TableSpec, per_arm
@@ -65,9 +66,16 @@ class BanditRule(Rule):
     def chose(self, memory: Memory, arm: int, turn: Turn) -> None:
         """Note that an arm was pulled, perhaps not by `choose`. Rewards may be late: time passes here."""
 
-    @abstractmethod
-    def learn(self, memory: Memory, arm: int, reward: float) -> None:
-        """Take in the reward of one pull."""
+    if TYPE_CHECKING:  # a contextual rule's takes features too
+
+        @abstractmethod
+        def learn(self, memory: Memory, arm: int, reward: float, *args: Any, **kwargs: Any) -> None: ...
+
+    else:
+
+        @abstractmethod
+        def learn(self, memory: Memory, arm: int, reward: float) -> None:
+            """Take in the reward of one pull."""
 
     def estimate(self, memory: Memory, arm: int) -> float:
         """Return the rule's estimate of an arm's mean reward."""
