@@ -6,13 +6,16 @@ import os
 import stat
 import struct
 import sys
+import warnings
 from pathlib import PureWindowsPath
+from unittest import mock
 
 import numpy as np
 import pytest
 from stores import DURABLE, new_place
 
 from regretless.base.errors import InputError
+from regretless.cli import main
 from regretless.store import base, locks, records
 from regretless.store.base import END, ConflictError, Erasure, HistoryChangedError
 from regretless.store.locations import store_at
@@ -32,7 +35,7 @@ class Handle:
     def __init__(self, store):
         self.store = store
         store.create(ORIGIN)
-        self.seen = self.origin()[1]
+        self.seen = Position(0, 0) if isinstance(store, MemoryStore) else self.origin()[1]
 
     def __getattr__(self, name):
         def call(*arguments, **options):
@@ -82,7 +85,6 @@ def test_a_batch_comes_back_as_it_was_given(store, monkeypatch):
     made = store.decide(
         {"context": context, "key": "ab", "slot": 1}, {"slot": 2, "available": "1"}, {"time": 1 / 7}
     )
-    assert store.origin()[0] == ORIGIN
     assert store.decisions_after(0) == made
     assert store.lookup([made[2].number, 5, made[0].number]) == [made[2], None, made[0]]
     assert store.contexts([each.number for each in made]) == [context, None, None]
@@ -151,6 +153,7 @@ def test_pruning_leaves_controls_and_sends_stale_readers_to_the_summary(store, t
         store.prune(store.seen, "[2]", [kept.number], 0)
     store.store.backup(tmp_path / "copy")
     for each in (store, Handle(store_at(tmp_path / "copy"))):
+        assert each.origin()[0] == ORIGIN
         assert (each.summary(), each.snapshot("code", 0)) == ((cut, "[1]"), None)
         assert [event.rewards for event in records.events_of(each.events_after(cut))] == [[2]]
         assert (each.control_events(), each.decisions_after(0)) == ([(2, Event("add", ["pink"]))], [kept])
@@ -181,10 +184,31 @@ def test_forgetting_reaches_every_copy(store):
 
 @pytest.mark.parametrize("kind", ["memory", "sqlite"])
 def test_a_transaction_that_fails_leaves_nothing(store):
+    before = store.decide({"key": "ada", "context": b"{}"}, {"time": 1.0}, {"time": 1.0})
     with pytest.raises(KeyboardInterrupt), store.store.transaction(writing=True):  # noqa: PT012
+        store.store.settle([report(each, 1) for each in before[:2]], 50)
+        store.store.expire(50, 0, 200)
         store.store.append(store.seen, Event("decide", [0]), [DecisionRecord(0, "ab", 1.0, 0, 1.0, "0")])
+        store.store.forget(Position(2, 0), Event("forget"), Erasure(["ada"]))
         raise KeyboardInterrupt
-    assert (store.decisions_after(0), getattr(store.store, "kept", 0)) == ([], 0)
+    assert (store.decisions_after(0), store.decisions_for(["ada"])) == (before, before[:1])
+    assert (store.late_counts(), store.held(END), store.first_pending()) == ({}, [], before[0].number)
+
+
+@pytest.mark.parametrize("kind", ["memory"])
+def test_decisions_that_memory_lets_go_are_gone(store):
+    made = store.decide(*[{"key": f"{row % 7}"} for row in range(400)])
+    store.settle([report(made[1], 1)], 200)
+    for last in (3, 300):  # the second is enough to drop the rows
+        store.remove([each.number for each in made[1:last]])
+        left = made[:1] + made[last:]
+        assert (store.decisions_after(0), store.oldest(2), store.late_counts()) == (left, left[:2], {})
+        assert store.decisions_of(["1"]) == [each for each in left if each.key == "1"]
+        assert read_columns(store.store)[0].number.tolist() == [each.number for each in left]
+        assert (store.lookup([made[1].number]), store.first_pending(made[0].number)) == (
+            [None],
+            left[1].number,
+        )
 
 
 @every_store
@@ -278,3 +302,17 @@ def test_a_connection_string_is_no_files_name(text, tmp_path):
     with pytest.raises(InputError, match="postgresql://"):
         store_at(text)
     assert store_at(tmp_path / "host=web1.db").path.name == "host=web1.db"
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["agent URL status", "URL", "agent status a.db URL", "run URL", "evaluate URL", "agent export a.db URL"],
+)
+def test_a_misplaced_url_does_not_show_its_password(line, monkeypatch, capsys):
+    arguments = [each.replace("URL", "postgresql://shop:s3cret@127.0.0.1/shop") for each in line.split()]
+    monkeypatch.setattr(sys, "argv", ["regretless", *arguments])
+    monkeypatch.setattr(main, "gc", mock.Mock())
+    monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)
+    with pytest.raises(SystemExit, match="2"):
+        main.main()
+    assert "s3cret" not in "".join(capsys.readouterr())

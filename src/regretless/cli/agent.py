@@ -82,9 +82,10 @@ def export(
             for arms in set(frame[column].dropna())
         }
         frame[column] = pd.Series([cells.get(arms, "") for arms in frame[column]], dtype=str)
-    if "context" in frame:
-        contexts = ["" if each is None else json.dumps(each) for each in frame.context]
-        frame["context"] = pd.Series(contexts, dtype=str)
+    for column in {"context", "arm_features"}.intersection(frame.columns):
+        frame[column] = pd.Series(
+            ["" if each is None else json.dumps(each) for each in frame[column]], dtype=str
+        )
 
     def write_private(path: Path) -> None:
         write_csv(frame, path)

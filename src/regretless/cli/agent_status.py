@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+import time
 from math import isfinite
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import regretless
 from regretless.base.errors import InputError
-from regretless.store.reading import opened, outline, read_decisions
+from regretless.store.decisions import is_old
+from regretless.store.reading import opened, outline, read_columns
 
 
 class Status(NamedTuple):
@@ -26,15 +29,22 @@ class Status(NamedTuple):
     def of(cls, place: str, name: str | None) -> Status:
         """Read it."""
         with opened(place, name) as store:
+            columns = read_columns(store)[0]
             names, retired, history = outline(store)
-            with store.transaction(writing=False):
-                late = store.late_counts()
         settings = {key: value for key, value in history[-1].items() if key not in ("rule", "seed")}
-        decisions = read_decisions(place, name=name)
+        is_open, is_due = (
+            np.isnan(columns.reward),
+            is_old(columns.time, settings["expire_after"], time.time()),
+        )
+        kinds = {
+            "reported": ~is_open & ~columns.expired,
+            "expired": columns.expired | (is_open & is_due),
+            "pending": is_open & ~is_due,
+            "late": ~np.isnan(columns.late),
+        }
         table = pd.DataFrame({"retired": [arm in retired for arm in names]}, pd.Index(names, name="arm"))
-        for kind in ("reported", "expired", "pending"):
-            table[kind] = decisions.arm[decisions.status == kind].value_counts().reindex(names, fill_value=0)
-        table["late"] = [late.get(code, 0) for code in range(len(names))]
+        for kind, rows in kinds.items():
+            table[kind] = np.bincount(columns.arm[rows], minlength=len(names))
         rule = history[-1]["rule"]["class"]
         try:
             with regretless.DurableAgent(place, name=name) as agent:

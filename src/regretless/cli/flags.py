@@ -20,6 +20,12 @@ class Commands(TyperGroup):
         except InputError as error:
             flags = flags_of(self.commands[ctx.invoked_subcommand])
             raise type(error)(with_flags(str(error), flags)) from None
+        except Exception as error:
+            if hasattr(error, "message"):  # a usage error, which may quote a misplaced URL
+                from regretless.store.locations import without_passwords
+
+                error.message = without_passwords(error.message)
+            raise
 
 
 def flags_of(command: Any) -> dict[str, str]:

@@ -87,8 +87,10 @@ def main() -> None:
     try:
         app(prog_name="regretless")
     except (InputError, OSError, MemoryError) as error:
+        from regretless.store.locations import without_passwords
+
         cause = (
             f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         )
-        print(f"error: {cause or 'out of memory'}", file=sys.stderr)
+        print(f"error: {without_passwords(str(cause or 'out of memory'))}", file=sys.stderr)
         sys.exit(2)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
+from math import isnan
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from regretless.store.columns import Page
 from regretless.store.records import (
@@ -57,8 +57,39 @@ class Erasure(NamedTuple):
     """The same for the summary."""
 
 
+def outcome_for(stage: int, expired: int, late: float, is_overdue: bool) -> Outcome:
+    """Say what becomes of a report, given the facts of its decision. `late` is NaN if there is none."""
+    if not isnan(late) or (stage != PENDING and not expired):
+        return "repeated"
+    return "late" if expired or is_overdue else "taken"
+
+
+class Transaction:
+    """Unlike a generator, this does nothing when it is collected, which Ctrl-C can put off until any time."""
+
+    def __init__(self, store: Store, writing: bool) -> None:
+        self.store, self.writing = store, writing
+
+    def __enter__(self) -> None:
+        try:
+            self.store._begin(writing=self.writing)
+        except BaseException as error:
+            self.store._end(error)
+            raise
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if error is None:
+                self.store._commit()
+        except BaseException as failure:
+            error = failure
+            raise
+        finally:
+            self.store._end(error)
+
+
 class Store(ABC):
-    """One agent's history of events and table of decisions. One thread uses it at a time.
+    """One agent's decisions, and the numbers of its events. One thread uses it at a time.
 
     Everything but `is_blank`, `create`, `backup` and `close` is called inside `transaction`.
     Decisions are always in the order of their numbers, which no clock can upset.
@@ -76,39 +107,30 @@ class Store(ABC):
         """Whether other workers are writing just now, so that a writer should not wait to hear from them."""
         return False
 
-    def is_blank(self) -> bool:
-        """Tell whether `create` may have anything to do."""
-        return True
-
     def create(self, origin: Origin) -> None:
         """Make the agent, unless there is one."""
 
-    @abstractmethod
-    def transaction(self, *, writing: bool) -> AbstractContextManager[Any]:
+    def transaction(self, *, writing: bool) -> Transaction:
         """Group calls. What they wrote is safely stored when the block ends."""
+        return Transaction(self, writing)
 
-    def backup(self, path: Path) -> None:
-        """Write the agent as it is at one moment to a new SQLite file."""
-        raise NotImplementedError
+    def _begin(self, *, writing: bool) -> None:
+        """Start a transaction."""
+
+    def _commit(self) -> None:
+        """Store what it wrote."""
+
+    def _end(self, error: BaseException | None) -> None:
+        """Undo what was not committed. It may raise a clearer error in place of this one."""
 
     def close(self) -> None:
         """Let go of the connection and of every lock, even if Ctrl-C has left a transaction open."""
 
-    # The history
-
-    @abstractmethod
-    def origin(self) -> tuple[Origin, Position]:
-        """Return what the agent was made with, and event 0. If there is a `summary`, go on from that."""
-
-    @abstractmethod
-    def events_after(self, seen: Position) -> list[Entry]:
-        """Return the next events, with no gaps. If there are fewer than PAGE, no other was acknowledged."""
-
-    @abstractmethod
-    def _control_entries(self) -> list[Entry]: ...
+    def _control_entries(self) -> list[Entry]:
+        return []
 
     def control_events(self) -> list[tuple[int, Event]]:
-        """Return every change to the arms, the features or the settings, with its number, in order."""
+        """Return each stored change to the arms, the features or the settings, with its number, in order."""
         entries = self._control_entries()
         return [(entry.number, event) for entry, event in zip(entries, events_of(entries), strict=True)]
 
@@ -120,14 +142,6 @@ class Store(ABC):
         self, seen: Position, event: Event, made: Sequence[DecisionRecord] = (), learned: Sequence[int] = ()
     ) -> Appended:
         """Store an event, with the decisions that it makes or the numbers of the held ones that it learns."""
-
-    @abstractmethod
-    def snapshot(self, maker: str, after: int) -> tuple[Position, str] | None:
-        """Return the state that this code saved, if it is later than a numbered event."""
-
-    @abstractmethod
-    def save_snapshot(self, maker: str, position: Position, state: str) -> None:
-        """Replace this code's snapshot. Those of a few other versions stay, for a rolling deploy."""
 
     # The decisions
 
@@ -238,16 +252,9 @@ class Store(ABC):
 
     # Pruning and forgetting
 
-    @abstractmethod
     def summary(self) -> tuple[Position, str] | None:
         """Return the last event that was pruned, and the JSON that stands for the history so far."""
-
-    @abstractmethod
-    def prune(self, position: Position, summary: str, decisions: Sequence[int], earlier: int) -> None:
-        """Put a summary in place of these decisions and of the events up to a position, controls excepted.
-
-        Raise ConflictError unless the stored summary is that of event `earlier`, which is 0 for none.
-        """
+        return None
 
     @abstractmethod
     def _other_contexts(self, keys: Collection[str]) -> Iterator[bytes]:
@@ -264,3 +271,38 @@ class Store(ABC):
     @abstractmethod
     def forget(self, seen: Position, event: Event, erasure: Erasure) -> Appended:
         """Append a "forget" event and carry out an erasure, both or neither."""
+
+
+class DurableStore(Store):
+    """A store that keeps the history too, from which any process can build the agent's memory."""
+
+    def is_blank(self) -> bool:
+        """Tell whether `create` may have anything to do."""
+        return True
+
+    def backup(self, path: Path) -> None:
+        """Write the agent as it is at one moment to a new SQLite file."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def origin(self) -> tuple[Origin, Position]:
+        """Return what the agent was made with, and event 0. If there is a `summary`, go on from that."""
+
+    @abstractmethod
+    def events_after(self, seen: Position) -> list[Entry]:
+        """Return the next events, with no gaps. If there are fewer than PAGE, no other was acknowledged."""
+
+    @abstractmethod
+    def snapshot(self, maker: str, after: int) -> tuple[Position, str] | None:
+        """Return the state that this code saved, if it is later than a numbered event."""
+
+    @abstractmethod
+    def save_snapshot(self, maker: str, position: Position, state: str) -> None:
+        """Replace this code's snapshot. Those of a few other versions stay, for a rolling deploy."""
+
+    @abstractmethod
+    def prune(self, position: Position, summary: str, decisions: Sequence[int], earlier: int) -> None:
+        """Put a summary in place of these decisions and of the events up to a position, controls excepted.
+
+        Raise ConflictError unless the stored summary is that of event `earlier`, which is 0 for none.
+        """

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from regretless.base.checks import Floats
 
-COLUMN_PAGE = 25_000
+COLUMN_PAGE = 10_000
+"""So many fit in SQLite's cache."""
 TYPES = {
     "number": np.int64,
     "time": np.float64,
@@ -58,6 +59,10 @@ def joined(pages: Iterable[Page]) -> Columns:
     for facts, sets in pages:
         for name, kind in TYPES.items():
             parts[name].append(facts[name].astype(kind))
+        first = sets.partition(" ")[0]
+        if len(facts) and f"{sets} " == f"{first} " * len(facts):  # as in most pages
+            parts["offer"].append(np.full(len(facts), places.setdefault(first, len(places)), np.int32))
+            continue
         pairs = sets.split()
         for pair in dict.fromkeys(pairs):
             places.setdefault(pair, len(places))

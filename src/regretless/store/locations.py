@@ -9,7 +9,7 @@ from typing import Any
 
 from regretless.base import checks
 from regretless.base.errors import InputError
-from regretless.store.base import Store
+from regretless.store.base import DurableStore
 from regretless.store.file import FileStore
 
 
@@ -31,7 +31,7 @@ def without_passwords(message: str) -> str:
     return re.sub(r"(password\s*=).*", r"\1***", message, flags=re.IGNORECASE)
 
 
-def store_at(location: Any, name: str | None = None) -> Store:
+def store_at(location: Any, name: str | None = None) -> DurableStore:
     """Return the store of a file, or of a named agent in PostgreSQL. It has not connected yet."""
     if not isinstance(location, str | os.PathLike):
         shown = "bytes" if isinstance(location, bytes) else type(location).__name__
@@ -63,7 +63,7 @@ def new_file(location: Any) -> Path:
     return path
 
 
-def postgres_store(url: str, name: Any) -> Store:
+def postgres_store(url: str, name: Any) -> DurableStore:
     """Load the driver, which is an extra."""
     if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= 200):
         raise InputError(f"name must be a string of 1 to 200 printable characters, got {checks.shown(name)}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -20,10 +19,10 @@ from regretless.store.base import (
     SNAPSHOTS_KEPT,
     Appended,
     ConflictError,
+    DurableStore,
     Erasure,
     Outcome,
     Report,
-    Store,
 )
 from regretless.store.columns import COLUMN_PAGE, TYPES, Page
 from regretless.store.postgres_connection import Connection
@@ -98,7 +97,7 @@ def reads(method: F) -> F:
     return read  # type: ignore[return-value]
 
 
-class PostgresStore(Store):
+class PostgresStore(DurableStore):
     """One named agent's rows."""
 
     concurrent = True
@@ -161,7 +160,7 @@ class PostgresStore(Store):
         self._is_current = row["format"] == FORMAT
         return Origin.from_row(row["settings"], row["arms"], row["secret"], row.get("traits"))
 
-    def transaction(self, *, writing: bool) -> contextlib.AbstractContextManager[Any]:
+    def _begin(self, *, writing: bool) -> None:
         self._connection.begin_call()
         if not self._is_current:
             origin = self._find()
@@ -174,7 +173,6 @@ class PostgresStore(Store):
                 )
         if self._is_current:
             self._copy = None
-        return contextlib.nullcontext()
 
     def backup(self, path: Path) -> None:
         origin = self._find()

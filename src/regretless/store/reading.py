@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from regretless.store.base import Store
+from regretless.store.base import DurableStore, Store
 from regretless.store.columns import COLUMN_PAGE, Columns, Page, joined
 from regretless.store.decisions import Pending, all_decisions, decisions_frame
 from regretless.store.forks import no_fork
@@ -29,7 +29,7 @@ class Outline(NamedTuple):
     """All that it has had. The last are in force."""
 
 
-def outline(store: Store) -> Outline:
+def outline(store: DurableStore) -> Outline:
     """Follow the changes to an agent's arms and settings."""
     with store.transaction(writing=False):
         origin, events = store.origin()[0], store.control_events()
@@ -45,7 +45,7 @@ def outline(store: Store) -> Outline:
 
 
 @contextlib.contextmanager
-def opened(path: str | os.PathLike[str], name: str | None) -> Iterator[Store]:
+def opened(path: str | os.PathLike[str], name: str | None) -> Iterator[DurableStore]:
     """Open a store for a moment."""
     with no_fork(), contextlib.closing(store_at(path, name)) as store:
         yield store

@@ -17,11 +17,12 @@ from regretless.store.base import (
     SNAPSHOTS_KEPT,
     Appended,
     ConflictError,
+    DurableStore,
     Erasure,
     HistoryChangedError,
     Outcome,
     Report,
-    Store,
+    outcome_for,
 )
 from regretless.store.columns import COLUMN_PAGE, Page
 from regretless.store.records import (
@@ -47,46 +48,10 @@ DECISIONS = "SELECT facts, token, offered, available, key, replaces, checksum FR
 AT_STAGE = f"INDEXED BY unlearned WHERE stage < {LEARNED} AND stage = ?"
 
 
-class Transaction:
-    """Unlike a generator, this does nothing when it is collected, which Ctrl-C can put off until any time."""
-
-    def __init__(self, store: SQLiteStore, writing: bool) -> None:
-        self.store, self.writing = store, writing
-
-    def __enter__(self) -> None:
-        try:
-            self.store._begin(writing=self.writing)
-        except BaseException as error:
-            self.store._end(error)
-            raise
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        try:
-            if error is None:
-                self.store._commit()
-        except BaseException as failure:
-            error = failure
-            raise
-        finally:
-            self.store._end(error)
-
-
-class SQLiteStore(Store):
+class SQLiteStore(DurableStore):
     """A subclass connects, and keeps other writers out of a transaction."""
 
     database: sqlite3.Connection
-
-    def transaction(self, *, writing: bool) -> Transaction:
-        return Transaction(self, writing)
-
-    def _begin(self, *, writing: bool) -> None:
-        """Start a transaction."""
-
-    def _commit(self) -> None:
-        """Store what it wrote."""
-
-    def _end(self, error: BaseException | None) -> None:
-        """Undo what was not committed. It may raise a clearer error in place of this one."""
 
     def _rows(self, query: str, *values: Any) -> list[tuple[Any, ...]]:
         return list(map(verified, self.database.execute(query, values).fetchall()))
@@ -211,14 +176,12 @@ class SQLiteStore(Store):
         for number, token, reward in reports:
             if not (facts := found.get((number, token))):
                 outcomes.append("unknown")
-            elif not isnan(facts.late) or (facts.stage != PENDING and not facts.expired):
-                outcomes.append("repeated")
-            elif facts.expired or facts.time <= made_after:
-                outcomes.append("late")
-                changed.append(facts._replace(late=reward))
-            else:
-                outcomes.append("taken")
+                continue
+            outcomes.append(outcome_for(facts.stage, facts.expired, facts.late, facts.time <= made_after))
+            if outcomes[-1] == "taken":
                 changed.append((*facts[:3], reward, *facts[4:8], HELD, facts.has_context))
+            elif outcomes[-1] == "late":
+                changed.append(facts._replace(late=reward))
         if "unknown" not in outcomes:
             self._put(changed)
         return outcomes

@@ -1,0 +1,179 @@
+"""Forgetting a person and pruning old decisions, on every store."""
+
+import json
+import os
+import pickle
+import sqlite3
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from postgres_server import shared_server
+from stores import (
+    DURABLE,
+    finished,
+    forks,
+    new_place,
+    serve,
+    started,
+    stopped_clock,
+)
+from typer.testing import CliRunner
+
+import regretless as rl
+from regretless.cli.main import app
+from regretless.live import binding, replay
+from regretless.store.records import expanded
+
+DAY = 86_400
+every_store = pytest.mark.parametrize("kind", ["memory", *DURABLE])
+durable_stores = pytest.mark.parametrize("kind", DURABLE)
+
+
+@pytest.fixture
+def make(kind, tmp_path):
+    def make(rule, arms=("a", "b"), **settings):
+        if kind == "memory":
+            return rl.Agent(rule, arms, rng=0, **settings)
+        return rl.DurableAgent(**new_place(kind, tmp_path), rule=rule, arms=arms, rng=0, **settings)
+
+    return make
+
+
+def another(agent):
+    """Return another handle, or a copy of an agent in memory."""
+    return pickle.loads(pickle.dumps(agent))
+
+
+def everything_stored(agent):
+    """Return all of a store's bytes, with whatever is compressed also expanded."""
+    if not isinstance(agent, rl.DurableAgent):
+        return pickle.dumps(agent)
+    columns = {"events": "body", "summary": "body", "snapshots": "state", "contexts": "context"}
+    if agent.name:
+        columns = {"events": "body", "summaries": "body", "snapshots": "state", "decisions": "context"}
+        where = f"WHERE agent = {agent._session.store._id}"
+        rows = [
+            shared_server().execute(f"SELECT {each} FROM regretless_{table}_3 {where}")
+            for table, each in columns.items()
+        ]
+        return b"".join(expanded(value or b"") for found in rows for (value,) in found)
+    database = sqlite3.connect(agent.path)
+    rows = [database.execute(f"SELECT {each} FROM {table}").fetchall() for table, each in columns.items()]
+    database.close()
+    return agent.path.read_bytes() + b"".join(expanded(value) for found in rows for (value,) in found)
+
+
+@every_store
+def test_nothing_of_a_forgotten_person_stays(make, monkeypatch):
+    monkeypatch.setattr(replay, "ROWS_A_SNAPSHOT", 1)
+    agent = make(rl.LinUCB())
+    hers = agent.decide(context={"income": 48213.0625, "town": "Smallville", "device": "tv"}, key="ada")
+    agent.report(hers.id, 1)
+    worker = another(agent)
+    for visit in range(12):
+        context = {"income": 1000.0 * visit, "town": "Leeds", "device": "tv"}
+        agent.report(agent.decide(context=context, key=visit).id, visit % 2)
+    before, predictions = agent.decisions(), agent.predict(context)
+    assert b"Smallville" in everything_stored(agent)
+
+    assert [agent.forget(key="ada"), agent.forget(key="ada"), agent.forget(key=["bob"])] == [1, 0, 0]
+    np.testing.assert_allclose(agent.predict(context), predictions)
+    after = agent.decisions()
+    assert after.drop(columns="context").equals(before.drop(columns="context"))
+    assert after.context.tolist() == [None, *before.context[1:]]
+    assert agent.decide(context=context, key="ada").id != hers.id
+    for _ in range(12):  # a worker that knew her must not store her again
+        worker.decide(context=context)
+    stored = everything_stored(agent)
+    assert (b"Smallville" in stored, b"Leeds" in stored, b"48213.06" in stored) == (False, True, False)
+
+
+def days_of_traffic(agent, clock, days, rng):
+    for _ in range(days):
+        made = agent.decide_many(200)
+        clicked = made[rng.random(len(made)) < np.where(made.arm == "a", 0.1, 0.25)]
+        agent.report_many(clicked.id, [1] * len(clicked))
+        clock.now += DAY
+
+
+@every_store
+def test_pruning_keeps_what_was_learned_and_the_verdict(make, kind, monkeypatch):
+    clock, rng = stopped_clock(monkeypatch), np.random.default_rng(0)
+    agent = make(rl.BetaThompson(), expire_after=3600, default_reward=0, min_probability=0.2)
+    first = agent.decide()
+    days_of_traffic(agent, clock, 10, rng)
+    agent.report(first.id, 1)  # late
+    worker = another(agent)
+    estimates, summary, verdict, log = agent.estimates(), agent.summary(), agent.verdict(), agent.decisions()
+
+    assert [agent.prune(older_than=timedelta(days=days)) for days in (6.5, 6.5, 2.5)] == [801, 0, 800]
+    assert agent.decisions().id.tolist() == log.id[-400:].tolist()
+    monkeypatch.setattr(binding, "maker", lambda *_: "a later release")
+    for each in (agent, worker, another(agent)):
+        pd.testing.assert_frame_equal(each.estimates(), estimates)
+        pd.testing.assert_frame_equal(each.summary(), summary)
+        assert (each.verdict(), each.winner()) == (verdict, "b")
+    with pytest.raises(rl.InputError, match="too old"):
+        agent.report(first.id, 1)
+    agent.configure(rl.EpsilonGreedy(0.1))
+    assert agent.estimates().estimate.to_dict() == pytest.approx(log.groupby("arm").reward.mean().to_dict())
+
+
+@pytest.mark.parametrize("kind", ["sqlite"])
+def test_a_file_that_is_pruned_stops_growing(make, monkeypatch):
+    clock, rng, sizes = stopped_clock(monkeypatch), np.random.default_rng(0), []
+    agent = make(rl.BetaThompson(), expire_after=3600, default_reward=0, min_probability=0.2)
+    for _ in range(5):
+        days_of_traffic(agent, clock, 3, rng)
+        agent.prune(older_than=2.5 * DAY)
+        sizes.append(agent.path.stat().st_size)
+    assert sizes[-1] < 1.15 * sizes[1]
+
+
+@forks
+@durable_stores
+def test_workers_serve_through_pruning_and_forgetting(make):
+    agent = make(rl.EpsilonGreedy(0.5), ["red", "green"])
+    serve(agent, 5)
+    workers = [started(serve, agent, 60) for _ in range(2)]
+    pruned = hers = 0
+    while any(each.is_alive() for each in workers):
+        agent.report((decision := agent.decide(key="ada")).id, len(decision.arm))
+        hers += agent.forget(key="ada")
+        pruned += agent.prune(older_than=0.02)
+    assert finished(*workers)
+    assert pruned + len(agent.decisions()) == 125 + hers
+    for each in (agent, another(agent)):
+        estimates = each.estimates()
+        assert (estimates.pending.sum(), estimates.estimate.tolist()) == (0, pytest.approx([3, 5]))
+        assert estimates.pulls.tolist() == each.summary().rewards.tolist()
+
+
+@pytest.mark.parametrize("kind", ["sqlite"])
+def test_the_commands_forget_prune_and_give_the_status_as_json(make, tmp_path, monkeypatch):
+    clock, agent = (
+        stopped_clock(monkeypatch),
+        make(rl.EpsilonGreedy(1), ["a", 7], expire_after=60, default_reward=0),
+    )
+    agent.report(agent.decide(["a"], key="ada").id, 4)
+    clock.now += 2 * DAY
+    late, _ = agent.decide(["a"], key=17), agent.report(agent.decide(["a"]).id, 2)
+    clock.now += 60
+    agent.report(late.id, 1)
+
+    def run(action, *arguments):
+        given = ["agent", action, str(agent.path), *map(str, arguments)]
+        return CliRunner().invoke(app, given, catch_exceptions=False).stdout
+
+    assert run("forget", "ada", "17", "bob") == "Forgot the key and context of 2 decisions\n"
+    with pytest.raises(rl.InputError, match="as in 90d"):
+        run("prune", "--older-than", "90")
+    assert run("prune", "--older-than", "1d") == "Pruned 1 decision\n"
+    status = json.loads(run("status", "--json"))
+    counts = {"retired": False, "reported": 1, "expired": 1, "pending": 0, "late": 1, "pulls": 3}
+    assert (status["arms"][0], status["arms"][1]["arm"]) == ({"arm": "a", **counts, "estimate": 2}, 7)
+    assert (status["rule"], status["settings"]["expire_after"]) == ("EpsilonGreedy(epsilon=1)", 60)
+    run("export", tmp_path / "log.csv")
+    assert os.name == "nt" or (tmp_path / "log.csv").stat().st_mode & 0o777 == 0o600
