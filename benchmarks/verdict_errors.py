@@ -1,4 +1,4 @@
-"""Prints the tables in docs/validation-verdict.md: `python benchmarks/verdict_errors.py [runs] [part ...]`."""
+"""Prints the error rates and durations of verdicts: `python benchmarks/verdict_errors.py [runs] [part]`."""
 
 import sys
 from pathlib import Path
