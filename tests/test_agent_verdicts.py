@@ -179,3 +179,40 @@ def test_an_adaptive_test_drops_a_beaten_arm_until_its_rival_retires():
     assert agent.winner() is None
     agent.retire_arms(["good"])
     assert shares(100).poor > 0.2
+
+
+@pytest.mark.parametrize("kind", ["plain", "available", "contexts", "slates"])
+def test_pruning_changes_no_number_of_the_summary(kind, monkeypatch, tmp_path):
+    clock, rng = stopped_clock(monkeypatch), np.random.default_rng(0)
+    rule = rl.LinearThompson() if kind == "contexts" else rl.EpsilonGreedy(0.5)
+    agent = rl.DurableAgent(tmp_path / "a.db", rule, list("abc"), rng=0, min_probability=0.1, samples=20)
+    for visit in range(150):
+        clock.now += 1
+        available = ["a", "b"] if kind == "available" and rng.random() < 0.5 else None
+        context = {"x": rng.random()} if kind == "contexts" else None
+        for each in agent.rank(2) if kind == "slates" else [agent.decide(available, context)]:
+            agent.report(each.id, rng.normal(each.arm == "b"))
+        if visit == 100 and kind != "contexts":
+            agent.add_arms(["d"])
+    before, words = agent.summary("a"), agent.verdict()
+    pd.testing.assert_frame_equal(agent.log().summary("a"), before, check_index_type=False)
+    for age in (120, 30, 0):
+        assert agent.prune(older_than=age) > 0
+        reopened = rl.DurableAgent(tmp_path / "a.db")
+        pd.testing.assert_frame_equal(reopened.summary("a"), before)
+    assert (reopened.verdict(), len(reopened.plot().lines) > 0) == (words, True)
+
+
+def test_a_winner_that_late_rewards_would_change_is_withheld(monkeypatch):
+    clock = stopped_clock(monkeypatch)
+    agent = rl.Agent(rl.UniformRandom(), ["quick", "slow"], rng=0, expire_after=60, default_reward=0)
+    made = agent.decide_many(600)
+    orders = made[::2]
+    agent.report_many((quick := orders[orders.arm == "quick"]).id, [1] * len(quick))
+    clock.now += 61
+    assert agent.winner() == "quick"
+    slow = orders[orders.arm == "slow"].id
+    agent.report(slow.iloc[0], 1)
+    assert (agent.winner(), "1 reward came late" in agent.verdict()) == ("quick", True)
+    agent.report_many(slow[1:], [1] * (len(slow) - 1))
+    assert (agent.winner(), f"{len(slow)} rewards came late" in agent.verdict()) == (None, True)

@@ -16,8 +16,8 @@ from regretless.experiments.rows import Rows
 from regretless.experiments.sequential import Sums, terms
 from regretless.experiments.weights import Matcher
 
-PAGE = 2**16
-"""How many rows to weight at a time, which bounds the memory."""
+PAGE = 2**14
+"""How many rows for each arm to weight at a time, which bounds the memory."""
 MOST_SHARES = 2**14
 """How many recent shares are kept for later rows. Strata beyond those start afresh."""
 MOST_LOOKS, ROWS_IN_A_LOOK = 60, 20
@@ -80,7 +80,7 @@ class Tally:
         if not tally.rewards.any():
             middle = float(np.median(x))
             tally = replace(tally, origin=middle, lowest=middle, highest=middle)
-        for page in pages(rows):
+        for page in pages(rows, arms):
             for arm, rival, own, weights in weighted(page, arms, tally):
                 tally.sums[:, arm, rival] += sums_of(page, own, weights, tally.origin)
         return replace(
@@ -113,9 +113,9 @@ def part_ends(rows: Rows, parts: int) -> NDArray[np.intp]:
     )
 
 
-def pages(rows: Rows) -> Iterator[Rows]:
+def pages(rows: Rows, arms: int) -> Iterator[Rows]:
     """Yield the rows a page at a time, unless clusters tie them together."""
-    ends = part_ends(rows, len(rows.arm) // PAGE + 1 if rows.cluster is None else 1)
+    ends = part_ends(rows, len(rows.arm) // (PAGE * arms) + 1 if rows.cluster is None else 1)
     return (rows.take(slice(*span)) for span in itertools.pairwise([0, *ends]))
 
 

@@ -18,7 +18,7 @@ from regretless.logs.data import LogData
 from regretless.readers.parsing import plain
 
 LIKE_PROBABILITY = frozenset(map(plain, ("propensity", "propensity_score", "pscore", "prob")))
-LIKE_DATE = frozenset(("date", "day", "week", "month", "period", "timestamp"))
+LIKE_DATE = frozenset(("date", "day", "week", "month", "period", "time", "timestamp"))
 NUMERIC_DATES = ((2000_01_01, 2100_01_01), *((1e9 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)))
 """Dates as digits, and Unix times in seconds down to nanoseconds."""
 LEAST_FILLED = 0.9

@@ -77,7 +77,8 @@ class Experiment:
         """Return a row for each decision, in order.
 
         The columns are `id`, `time`, `arm`, `reward`, `probability`, `every_arm_had_a_chance`, `status` and
-        `offered`, the arms whose probability was above 0; and `available` and `context`, if any had them.
+        `offered`, the arms whose probability was above 0. If any decision had them, there are also
+        `available`, `context`, `slot`, `slate`, `arm_features` and `late`, a reward that missed its deadline.
 
         pending: what to do if some decisions have no reward yet. "keep" leaves it NaN, and a number stands
             in for it. "wait" leaves out all decisions younger than `expire_after`, answered or not, and
@@ -88,35 +89,9 @@ class Experiment:
     def _facts(self, *, refuse_bias: bool) -> tuple[ArmIndex, int, AgentConfig]:
         """Return the arms, the number of pulls, and the settings."""
 
+    @abstractmethod
     def _columns(self) -> tuple[Columns, dict[str, Any] | None]:
         """Return the decisions, of which only pending ones lack a reward, and the summary of pruned ones."""
-        from types import SimpleNamespace
-
-        from regretless.store.records import pack_arms
-
-        frame, codes = (
-            self.decisions(),
-            {name: i for i, name in enumerate(self._facts(refuse_bias=False)[0].names)},
-        )
-        places: dict[Any, int] = {}
-        sets = zip(frame.offered, frame.get("available", [None] * len(frame)), strict=True)
-        offer = np.array([places.setdefault(pair, len(places)) for pair in sets], np.int32)
-        columns: Any = SimpleNamespace(
-            time=frame.time.astype("int64").to_numpy() / 1e6,
-            arm=frame.arm.map(codes).to_numpy(np.int32),
-            probability=frame.probability.to_numpy(),
-            reward=frame.reward.to_numpy(),
-            late=frame["late"].to_numpy() if "late" in frame else np.full(len(frame), np.nan),
-            slot=np.zeros(len(frame), np.int32),
-            has_context=frame.context.notna().to_numpy()
-            if "context" in frame
-            else np.zeros(len(frame), bool),
-            offer=offer,
-            offers=[
-                tuple(each and pack_arms(map(codes.__getitem__, each)) for each in pair) for pair in places
-            ],
-        )
-        return columns, None
 
     def log(self, pending: Pending = "wait") -> Log:
         """Return `decisions(pending)` as a log for `evaluate`."""
