@@ -77,7 +77,7 @@ def rows():
         yield race_in_seconds(
             "their `report`, against its three curves' plots alone",
             lambda: result.report(Path(folder, "report.html")),
-            {"Matplotlib": lambda: [plot_by_hand(curves, measure) for measure in result.main_measures]},
+            {"Matplotlib": lambda: [plot_by_hand(curves, measure) for measure in result._main_measures]},
         )
         yield race_in_seconds(
             "their `to_csv`",

@@ -13,6 +13,8 @@ from regretless.base.errors import InputError
 from regretless.base.spaces import Part
 from regretless.engine.states import Counts, RecentStates
 from regretless.primitives import Number, Stream, where
+from regretless.primitives.numbers import word
+from regretless.primitives.records import Static
 from regretless.problems.environments.base import Environment
 from regretless.problems.environments.compiled import CompiledEnvironment
 
@@ -35,7 +37,7 @@ class Bounds:
         remedy = "clip it, or widen states" if part.is_strict else "look for 0 / 0 or an overflow"
         fault = f"{source} returned a state whose {part.name} is NaN or out of range"
         message = f"{fault}; it must be {part.describe()}: {remedy}"
-        return cls(low, high, part.is_count, message)
+        return cls(*((Static(0), part.size - 1) if part.is_count else (low, high)), part.is_count, message)
 
     def checked(self, value: Number, is_final: Number) -> Number:
         """Return a part. Nothing is learned of a final state, so there it may be anything but NaN."""
@@ -44,7 +46,7 @@ class Bounds:
             fits &= value == np.floor(value)
         if (not fits) & ((not is_final) | (value != value)):
             raise InputError(message)
-        return int(where(fits, value, 0)) if self.is_count else value
+        return word(int(where(fits, value, 0))) & (2**31 - 1) if self.is_count else value
 
 
 @dataclass(frozen=True)

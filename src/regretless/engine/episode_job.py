@@ -35,6 +35,7 @@ from regretless.rules.tabular.finite_horizon import planning_work
 
 StateProblem: TypeAlias = MDP | CompiledEnvironment | SteppedEnvironment
 
+FEW_LANES, MOST_CELLS_ON_ALL_LANES = 8, 2**12
 USUAL_LENGTH = 200
 """A guess at an episode's steps, where the states give none."""
 
@@ -178,6 +179,11 @@ class EpisodeJob(Job):
     def work(self) -> float:
         steps = min(self.limit, 2 * self.problem.states if self.problem.states else USUAL_LENGTH)
         return self.length * (steps * self.step_cost() + self.planning()) + self.table_rows()
+
+    def lanes(self) -> int:
+        # Each run keeps its own recent weights in the cache, and more runs would push each other's out.
+        is_large = self.has_features and self.cells > MOST_CELLS_ON_ALL_LANES
+        return min(super().lanes(), FEW_LANES) if is_large else super().lanes()
 
     def step_cost(self) -> float:
         """Guess the cost of a step."""

@@ -57,10 +57,10 @@ class Counts:
 
     def add(self, parts: tuple[Number, ...]) -> Number:
         """Return the number of a state."""
-        state = 0
-        for part, size in zip(parts, self.sizes, strict=True):
-            state = state * size + part
-        return word(state) & (2**31 - 1)
+        state = parts[0]
+        for part, size in zip(parts[1:], self.sizes[1:], strict=True):
+            state = word(state * size + part) & (2**31 - 1)
+        return state
 
     def observation(self, state: int) -> Any:
         """Return a state as its environment writes it."""

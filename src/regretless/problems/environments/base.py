@@ -44,6 +44,8 @@ class Environment(Settings, ABC):
     time_limit: Count | None = None
     continuing: bool = False
 
+    _states_are_checked = True  # which spares built-in rules their own checks of indices
+
     def __post_init__(self) -> None:
         super().__post_init__()
         space = space_of(self)

@@ -21,6 +21,7 @@ from regretless.rules.approximation.bases import Basis, Sparse
 from regretless.rules.approximation.features import Coding, Features, Scale
 
 MOST_TILES = 2**20
+MOST_UNROLLED = 16
 USUAL_FEATURES = 2**17
 
 
@@ -81,7 +82,8 @@ class Tiles(Features):
             axes.append(
                 Axis(Scale(low, steps / (high - low), steps - 1.0), Static(tiles + is_shifted), Static(shift))
             )
-        return Tiling(tuple(axes), Static(self.tilings), Static(self.count(space)))
+        unrolled = tuple(map(Static, range(self.tilings))) if self.tilings <= MOST_UNROLLED else ()
+        return Tiling(tuple(axes), Static(self.tilings), self.count(space), unrolled)
 
 
 @dataclass(frozen=True)
@@ -136,12 +138,14 @@ class Tiling(Coding):
     axes: tuple[Axis, ...]
     columns: int
     weights: int
+    unrolled: tuple[int, ...]
+    """The grids' numbers, if they are few. A loop over a tuple is unrolled, so its shifts are constants."""
 
     dtype = np.int32
 
     def encode(self, parts: tuple[Number, ...], table: Table, slot: Number) -> None:
         steps = tuple(whole_part(axis.scale.of(value)) for axis, value in zip(self.axes, parts, strict=True))
-        for tiling in range(self.columns):
+        for tiling in self.unrolled or range(self.columns):
             tile = tiling
             for axis, step in zip(self.axes, steps, strict=True):
                 tile = word(tile * axis.side + (step + tiling * axis.shift % self.columns) // self.columns)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from regretless.primitives import Memory, Number, Stream, Table, total
 from regretless.primitives.records import with_fields
 from regretless.rules.approximation.features import FeaturesSetting
 from regretless.rules.base import Rule
-from regretless.rules.schedules import Probability, StepSize
+from regretless.rules.schedules import Probability, Schedule, Scheduled
 from regretless.rules.selection import Ties, epsilon_greedy, highest, leads
 from regretless.rules.tabular.transition import StateTurn, Transition
 
@@ -41,7 +41,7 @@ class TabularRule(Rule):
     keeps_a_model: ClassVar[bool] = False
     """Whether it keeps a model of each state, for which features cannot stand in."""
     looks_ahead: ClassVar[bool] = False
-    """Whether it reads `step.next_action`. Any rule of a user's may."""
+    """Whether it settles on its next action at every step. A user's rule is free to, either way."""
 
     def tables(self) -> dict[str, TableSpec]:
         """Declare the memory's tables: by default `q[state, action]`."""
@@ -86,18 +86,24 @@ class TabularRule(Rule):
 class ActionValueRule(TabularRule):
     """A rule that acts ε-greedily on `q[state, action]`. Subclasses write `learn`.
 
-    step_size: α, or a schedule.
+    step_size: α, or a schedule. It is at most 1 or, if features are given, 2.
     epsilon: the chance of taking any action on offer instead of the best, or a schedule.
     discount: γ.
     initial: Q before any learning: a number, a table of states by actions, or a range to draw from.
     ties: "random", or "first" for the lowest-numbered of the best actions.
     """
 
-    step_size: StepSize = always_spelled(0.1)
+    step_size: Annotated[float | Schedule, Scheduled(0, 2, above=True)] = always_spelled(0.1)
     epsilon: Probability = always_spelled(0.1)
     discount: Fraction = always_spelled(0.99)
     initial: Initial = 0.0
     ties: Ties = field(default="random", kw_only=True)
+
+    def __post_init__(self) -> None:
+        # Each of several weights may overshoot a little, but on a table that only adds noise.
+        if self.features is None and self.step_size is not None and self.is_built_in():
+            Scheduled(0, 1, above=True).checked(f"{type(self).__name__}: step_size", self.step_size)
+        super().__post_init__()
 
     def tables(self) -> dict[str, TableSpec]:
         return {"q": per_action(self.initial)}
@@ -135,8 +141,10 @@ class OnPolicyRule(ActionValueRule):
 
     def look_ahead(self, memory: Memory, step: Transition) -> Number:
         """Settle on the next action A', and return Q(S', A'), or 0 after termination."""
-        q = np.array(self.current_q(memory, step.next_state))  # read once, for the choice too
-        return step.ahead(q[step.next_action])
+        if step.terminated:
+            return 0.0
+        action = step.chooser.settle_on(step.next_turn)
+        return self.current_q(memory, step.next_state)[action]
 
 
 def move_toward(q: Table, state: Number, action: Number, target: Number, step_size: Number) -> Number:

@@ -43,7 +43,7 @@ class NStepSarsa(OnPolicyRule):
             memory, self.n - 1, self.look_ahead(memory, step), where(due, self.step_size, 0.0)
         )
         if step.ended:
-            self.update_last_steps(memory, step, step.next_action)
+            self.update_last_steps(memory, step, step.chooser.settled_action())
         return where(due, error, nan)
 
     def update(self, memory: Memory, age: int, ahead: Number, step_size: Number) -> Number:

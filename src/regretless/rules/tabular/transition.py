@@ -5,9 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
+
 from regretless.primitives import Table, where
 from regretless.rules.approximation.bases import Basis, OneHot
 from regretless.rules.turn import AllActions, MaskedActions, Turn
+
+
+def plain(number: Any) -> Any:
+    """Turn one of NumPy's numbers into Python's. Unlike `int`, it never widens a compiled number."""
+    return number.item() if isinstance(number, np.generic) else number
 
 
 class Menus(Protocol):
@@ -36,7 +43,7 @@ class StateTurn(Turn):
     @classmethod
     def of(cls, menus: Menus, state: int, step: int, limit: int, episode: int) -> StateTurn:
         """Describe a decision."""
-        return cls(int(step), limit, menus.of(state), int(state), int(episode), menus)
+        return cls(plain(step), limit, menus.of(state), plain(state), plain(episode), menus)
 
     @property
     def observation(self) -> Any:
