@@ -16,6 +16,7 @@ pytestmark = pytest.mark.parametrize("cls", every(rl.Bandit), ids=name_of)
 # Three arms each.
 TYPICAL = {
     "BernoulliBandit": {"means": [0.2, 0.8, 0.5]},
+    "CatalogueBandit": {"arms": 3, "user_features": 1, "arm_features": 2, "rate": 0.3},
     "ClassificationBandit": {"features": np.arange(120.0).reshape(60, 2), "labels": np.arange(60) % 3},
     "ConversionBandit": {"rates": [0.3, 0.1, 0.5], "values": [10, 40, 5], "sigma": [0.5, 1, 0]},
     "DriftingBandit": {"problem": rl.GaussianBandit(arms=3), "sd": [0.1, 0.2, 3], "within": (-1, 1)},

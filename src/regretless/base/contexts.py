@@ -99,8 +99,6 @@ class Contexts:
         categories = self._commonest_categories(MOST_FEATURES - len(entries))
         return Schema((*entries, *categories), (*limits, *[(-inf, inf)] * len(categories)))
 
-    features = property(lambda self: self.schema)
-
     def _commonest_categories(self, room: int) -> list[Feature]:
         """Keep the categories that there is room for: first each key's commonest few, then the commonest."""
         counts: dict[str, dict[str, int]] = {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -101,24 +100,3 @@ def require_few_values(count: int, name: str) -> None:
     """Refuse a context that could never have a feature for each of its values."""
     if count > MOST_FEATURES:
         raise InputError(f"{name} has {count:,} values, and the limit is {MOST_FEATURES:,}; use fewer")
-
-
-def require_few_features(counts: Mapping[str, int]) -> None:
-    """Refuse too many features, given how many each key has."""
-    if (total := sum(counts.values())) <= MOST_FEATURES:
-        return
-    key = max(counts, key=counts.__getitem__)
-    cause = (
-        f"{key!r} has {counts[key]:,} categories; leave it out, or group its rare values"
-        if counts[key] > total / 10
-        else f"there are {len(counts):,} keys, the last of which is {list(counts)[-1]!r}; use fewer"
-    )
-    raise InputError(f"the context makes {total:,} features, and the limit is {MOST_FEATURES:,}: {cause}")
-
-
-def __getattr__(name: str) -> Any:
-    if name != "Features":
-        raise AttributeError(name)
-    from regretless.base.schema import Schema
-
-    return Schema

@@ -30,8 +30,6 @@ class ContextualBandit(Bandit):
     arms: how many there are.
     features: how many numbers describe a context.
     shared: a context has a row of features for each arm, and rules fit one model to all arms.
-    user_features: how many of each row's first features describe the user, and so are the same for all arms.
-        The linear rules then learn which arms' features suit which users'.
 
     Regret and `optimal` are against the best arm for each context.
     """
@@ -39,15 +37,17 @@ class ContextualBandit(Bandit):
     means: Means = field(default=None, init=False, repr=False)
     features: Annotated[Any, Whole(0, 10**4)] = None
     shared: bool = field(default=False, kw_only=True)
-    user_features: Annotated[int, Whole(0, 10**4)] | None = field(default=None, kw_only=True)
 
+    user_features: ClassVar[int | None] = None
+    """With `shared`, a subclass may say how many of each row's first features describe the user, and so are the
+    same for all arms. The linear rules then learn which arms' features suit which users'."""
     limits: ClassVar[tuple[float, float] | None]
     is_trusted: ClassVar[bool]
     """`lowered` sets these two: the range of a mean, if it has one, and whether the class is ours."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.user_features is not None and not (self.shared and self.user_features <= self.features):
+        if self.user_features is not None and not (self.shared and 0 <= self.user_features <= self.features):
             raise InputError(
                 f"{type(self).__name__}: user_features is {self.user_features}, features is {self.features} "
                 f"and shared is {self.shared}; give shared=True, and count the user's among the features"

@@ -34,7 +34,7 @@ class CatalogueBandit(ContextualBandit):
 
     features: Annotated[Any, Whole(0, 10**4)] = field(default=None, init=False, repr=False)
     shared: bool = field(default=True, init=False, repr=False)
-    user_features: Annotated[int, Whole(0, 1000)] = field(default=5, kw_only=True)
+    user_features: Annotated[int, Whole(0, 1000)] = field(default=5, kw_only=True)  # type: ignore[misc]
     arm_features: Annotated[int, Whole(1, 1000)] = field(default=5, kw_only=True)
     rate: Annotated[float, Real(1e-9, 1 - 1e-9)] = field(default=0.05, kw_only=True)
     taste: NonNegative = field(default=0.8, kw_only=True)
