@@ -16,7 +16,7 @@ from support import EXAMPLES, every, name_of
 
 import regretless as rl
 from regretless.cli.agent import export, status
-from regretless.live import binding, durable, state
+from regretless.live import binding, replay, tables
 
 ARMS = ["a", "b"]
 TEXTBOOK = rl.LinUCB(alpha=1, ridge=1, standardise=False, intercept=False)
@@ -86,7 +86,9 @@ def test_the_worked_example(make):
     assert agent.probabilities(context=[1, 1]).tolist() == [1, 0]
     assert (agent.recommend([1, 1]), agent.recommend([1, 0]), agent.select(context=[1, 1])) == (0, 1, 0)
     if isinstance(agent, rl.Agent):
-        assert agent._state.cells["memory.score"] == pytest.approx([1.5, 1 / 5 + (3 / 5) ** 0.5])
+        assert agent._session.state.tables.bound.layout.cells["memory.score"] == pytest.approx(
+            [1.5, 1 / 5 + (3 / 5) ** 0.5]
+        )
 
 
 @pytest.mark.parametrize("cls", every(rl.ContextualRule), ids=name_of)
@@ -132,7 +134,6 @@ def test_a_key_keeps_its_first_decision_and_context(make):
     )
 
 
-@pytest.mark.xfail(strict=False)
 def test_weights_are_in_the_users_units_whenever_a_feature_came():
     agent, visits = rl.Agent(rl.LinUCB(ridge=1e-6), ["a"]), list(visitors(60, scale=10, origin=40))
     table = pd.DataFrame([context for context, _ in visits])
@@ -150,7 +151,6 @@ def test_weights_are_in_the_users_units_whenever_a_feature_came():
     )
 
 
-@pytest.mark.xfail(strict=False)
 def test_a_features_units_and_origin_change_no_choice():
     plain = play(rl.Agent(RULE, ARMS, rng=0), visitors(200))
     assert play(rl.Agent(RULE, ARMS, rng=0), visitors(200, scale=86_400, origin=1.7e9)) == plain
@@ -266,7 +266,7 @@ def test_a_refused_context_changes_nothing(make, form):
         agent.decide({"age": 1})
     with pytest.raises(rl.InputError, match="reward"):
         agent.update("a", np.nan, {"town": "Rome"})
-    assert agent._state.as_data() == twin._state.as_data()
+    assert agent._session.state.as_data() == twin._session.state.as_data()
 
 
 def test_a_rule_that_would_ignore_a_context_refuses_it(make):
@@ -307,18 +307,16 @@ def test_rows_can_begin_after_a_time_without_contexts():
     assert agent.weights().x0.tolist() == pytest.approx([2, 2], abs=0.05)
 
 
-def test_a_new_rule_gets_the_memory_or_else_the_latest_rewards_with_their_contexts(make, monkeypatch):
-    monkeypatch.setattr(binding, "RECENT", 20)
+def test_a_new_rule_gets_every_reward_with_its_context(make, monkeypatch):
     agent, rng = make(rl.LinUCB(alpha=1)), np.random.default_rng(0)
     contexts, rewards = rng.normal(size=(50, 2)), rng.normal(size=50)
     agent.update_many(["a"] * 50, rewards, contexts)
     before, pending = agent.weights(), agent.decide(["a"], [3, 4])
     agent.configure(RULE)
     assert agent.weights().equals(before)
-    with pytest.warns(UserWarning, match="nothing of 30 earlier"):
-        agent.configure(TEXTBOOK)
+    agent.configure(TEXTBOOK)
     agent.report(pending.id, 2)
-    expected = ridge([*contexts[30:], [3, 4]], [*rewards[30:], 2])
+    expected = ridge([*contexts, [3, 4]], [*rewards, 2])
     assert agent.weights().loc["a"].tolist() == pytest.approx([0, *expected])
     if isinstance(agent, rl.DurableAgent):
         monkeypatch.setattr(binding, "maker", lambda *_: "a later release")
@@ -328,10 +326,19 @@ def test_a_new_rule_gets_the_memory_or_else_the_latest_rewards_with_their_contex
     assert agent.estimates().estimate["a"] == pytest.approx((rewards.sum() + 2) / 52)
 
 
+def test_in_memory_only_the_latest_updates_are_kept_for_a_rule_that_learns_differently():
+    agent, rng = rl.Agent(RULE, ARMS), np.random.default_rng(0)
+    contexts, rewards = rng.normal(size=(2100, 2)), rng.normal(size=2100)
+    agent.update_many(["a"] * 1030, rewards[:1030], contexts[:1030])
+    agent.report_many(agent.decide_many(contexts[1030:], available=["a"]).id, rewards[1030:])
+    with pytest.warns(UserWarning, match="nothing of 30 earlier"):
+        agent.configure(TEXTBOOK)
+    assert agent.weights().loc["a"].tolist() == pytest.approx([0, *ridge(contexts[30:], rewards[30:])])
+
+
 @pytest.mark.parametrize("rows", [7, 10**6], ids=["snapshots", "history"])
 def test_a_restart_a_backup_and_a_pickle_make_the_same_choices(place, tmp_path, monkeypatch, rows):
-    monkeypatch.setattr(durable, "ROWS_A_SNAPSHOT", rows)
-    monkeypatch.setattr(binding, "RECENT", 7)
+    monkeypatch.setattr(replay, "ROWS_A_SNAPSHOT", rows)
     rule, visits = rl.LinearThompson(), list(visitors(40))
     twin, agent = (
         rl.Agent(rule, ARMS, rng=0, samples=20),
@@ -354,7 +361,7 @@ def test_a_restart_a_backup_and_a_pickle_make_the_same_choices(place, tmp_path, 
 
 def test_no_kernel_is_first_made_under_the_stores_lock(tmp_path, monkeypatch):
     agent, other = (rl.DurableAgent(tmp_path / "a.db", RULE, ARMS) for _ in range(2))
-    locked, widths, new_kernel = [], {}, state.new_kernel
+    locked, widths, new_kernel = [], {}, tables.new_kernel
 
     def watch(store):
         transaction = store.transaction
@@ -370,13 +377,13 @@ def test_no_kernel_is_first_made_under_the_stores_lock(tmp_path, monkeypatch):
 
         monkeypatch.setattr(store, "transaction", watched)
 
-    def noted(config, arms, features):
+    def noted(config, features, *sizes):
         widths.setdefault(features.width, any(locked))
-        return new_kernel(config, arms, features)
+        return new_kernel(config, features, *sizes)
 
-    monkeypatch.setattr(state, "new_kernel", noted)
+    monkeypatch.setattr(tables, "new_kernel", noted)
     for each in (agent, other):
-        watch(each._store)
+        watch(each._session.store)
         widths.clear()
         serve(each, visitors(12))
         assert widths == {2: False, 8: False}
@@ -406,7 +413,7 @@ def test_a_busy_worker_does_not_reuse_probabilities_from_another_context(tmp_pat
     agent = rl.DurableAgent(**new_place("postgres", tmp_path), rule=rl.LinearThompson(scale=0.01), arms=ARMS)
     agent.update_many(ARMS * 40, [1, -1, -1, 1] * 20, [[1.0], [1.0], [-1.0], [-1.0]] * 20)
     other = copy.copy(agent)
-    agent._store._contended_until = np.inf
+    agent._session.store._contended_until = np.inf
     other.decide(context=[1])
     assert [agent.decide(context=[sign])[1:] for sign in [1, -1] * 6] == [("a", 1), ("b", 1)] * 6
 

@@ -23,16 +23,9 @@ class NewFeaturesError(InputError):
     """A call is in order, but its features must join first. This never reaches the user."""
 
     def __init__(self, state: AgentState, grown: FeatureIndex) -> None:
-        self._config, self._names = state.config, state.index.names
         self._earlier, self._had_pulls = state.features, state.has_pulls
         added = grown.features.entries[len(state.features.features) :]
         self.event = Event("features", form=grown.form, features=added)
-
-    def compile(self) -> None:
-        """Have the kernel ready."""
-        features = self._earlier.with_added(self.event.form, self.event.features)
-        if features.width != self._earlier.width:
-            AgentState(self._config, self._names, features)
 
     def still_fits(self, state: AgentState) -> bool:
         """Tell whether no other worker has got in first."""
