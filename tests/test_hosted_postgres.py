@@ -45,14 +45,17 @@ def short_deadlines(monkeypatch):
     monkeypatch.setattr(postgres_connection, "RECONNECT_TIMEOUT", 0.3)
 
 
-@needs_pooler
-def test_a_pooled_session_is_left_as_it_was_and_our_commits_are_durable(server, database, tmp_path):
+@pytest.mark.parametrize("is_pooled", [False, pytest.param(True, marks=needs_pooler)])
+def test_a_neighbours_session_is_left_as_it_was_and_our_commits_are_durable(
+    server, database, tmp_path, is_pooled
+):
     import psycopg
 
     session = """SELECT name, setting FROM pg_settings WHERE name !~ '^plpgsql'
         UNION ALL SELECT name, '' FROM pg_prepared_statements
         UNION ALL SELECT locktype, '' FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"""
-    with server.pooler(1) as port, psycopg.connect(server.url(database, port), autocommit=True) as neighbour:
+    route = server.pooler(1) if is_pooled else contextlib.nullcontext(server.port)
+    with route as port, psycopg.connect(server.url(database, port), autocommit=True) as neighbour:
         before = neighbour.execute(session).fetchall()
         agent = rl.DurableAgent(server.url(database, port), rl.EpsilonGreedy(1), COLOURS)
         server.execute(
@@ -91,7 +94,7 @@ def test_a_stalled_proxy_ends_a_call_and_the_message_is_true(server, database, s
     with proxy.listener, rl.DurableAgent(url, RULE, COLOURS) as agent:
         decision, began = agent.decide(), time.monotonic()
         with (
-            proxy.breaking(b"regretless_settle", "stall"),
+            proxy.breaking(decision.id[:24].encode(), "stall"),
             pytest.raises(OSError, match="may have taken effect"),
         ):
             agent.report(decision.id, 1)
@@ -104,7 +107,7 @@ def test_a_call_ends_though_only_its_write_is_always_lost(server, database, shor
     proxy = Proxy(server.port)
     url = server.url(database, proxy.port) + "?sslmode=disable"
     with proxy.listener, rl.DurableAgent(url, RULE, COLOURS) as agent:
-        proxy.word, proxy.fault = b"'decide'", "always lost"
+        proxy.word, proxy.fault = b"decide", "always lost"
         with pytest.raises(OSError, match="cannot use"):
             agent.decide()
         proxy.word = None

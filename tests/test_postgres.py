@@ -46,17 +46,17 @@ def test_a_call_whose_connection_breaks_counts_once(server, place, fault):
         server.url(port=proxy.port) + "?sslmode=disable", RULE, ["red"], name=place["name"]
     )
     with proxy.listener, agent:
-        with proxy.breaking(b"'decide'", fault):
+        with proxy.breaking(b"decide", fault):
             decision = agent.decide()
         with proxy.breaking(decision.id[:24].encode(), fault):
             assert agent.report(decision.id, 2)
-        with proxy.breaking(b"'update'", fault):
+        with proxy.breaking(b"[4.0]".hex().encode(), fault):
             agent.update("red", 4)
         second = agent.decide()
-        with proxy.breaking(b"'report'", fault):
+        with proxy.breaking(b"6.0]".hex().encode(), fault):
             agent._session.store._history.contended_until = 0
             assert agent.report(second.id, 6)
-        with proxy.breaking(b"'add'", fault):
+        with proxy.breaking(b"pink".hex().encode(), fault):
             agent.add_arms(["pink"])
         for each in (agent, rl.DurableAgent(**place)):
             assert each.estimates().iloc[:, :3].to_numpy().tolist() == [[4, 3, 0], [0, 0, 0]]

@@ -31,7 +31,7 @@ class Page(NamedTuple):
     facts: NDArray[Any]
     """A structured array with the fields of TYPES, and perhaps more."""
     sets: str
-    """For each decision, its offered arms, a slash and its available arms; joined by spaces."""
+    """For each decision, its `offer_text`; joined by spaces."""
 
 
 class Columns(NamedTuple):
@@ -52,6 +52,17 @@ class Columns(NamedTuple):
     """Each distinct pair of `offered` and `available`."""
 
 
+def offer_text(offered: str | None, available: str | None) -> str:
+    """Write a decision's two sets of arms as one value."""
+    return f"{offered or ''}/{available or ''}"
+
+
+def offer_in(text: str) -> tuple[str | None, str | None]:
+    """Undo `offer_text`."""
+    offered, _, available = text.partition("/")
+    return offered or None, available or None
+
+
 def joined(pages: Iterable[Page]) -> Columns:
     """Put pages together."""
     parts = {name: [np.empty(0, kind)] for name, kind in (TYPES | {"offer": np.int32}).items()}
@@ -67,6 +78,5 @@ def joined(pages: Iterable[Page]) -> Columns:
         for pair in dict.fromkeys(pairs):
             places.setdefault(pair, len(places))
         parts["offer"].append(np.fromiter(map(places.__getitem__, pairs), np.int32, len(pairs)))
-    offers: list[Any] = [tuple(each or None for each in pair.split("/")) for pair in places]
     arrays: dict[str, Any] = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
-    return Columns(**arrays, offers=offers)
+    return Columns(**arrays, offers=list(map(offer_in, places)))

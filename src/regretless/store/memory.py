@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretless.store.base import END, PAGE, Appended, Erasure, Outcome, Report, Store, outcome_for
-from regretless.store.columns import COLUMN_PAGE, TYPES, Page
+from regretless.store.columns import COLUMN_PAGE, TYPES, Page, offer_text
 from regretless.store.memory_table import REMOVED, Table
 from regretless.store.records import (
     HELD,
@@ -148,7 +148,7 @@ class MemoryStore(Store):
         places = rows.tolist()
         facts["has_context"] = [table.context[row] is not None for row in places]
         offers = list(map(table.offer.__getitem__, places))
-        texts = {offer: "/".join([each or "" for each in offer]) for offer in set(offers)}
+        texts = {offer: offer_text(*offer) for offer in set(offers)}
         return Page(facts, " ".join(map(texts.__getitem__, offers)))
 
     def at_stage(

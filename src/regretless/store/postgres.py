@@ -237,7 +237,7 @@ class PostgresStore(DurableStore):
         query = f"""SELECT found.* FROM unnest(%s::{kind}[]) AS wanted, LATERAL (
             SELECT {fields} FROM regretless_decisions_3 WHERE agent = %s AND {clause} OFFSET 0) AS found"""
         for start in range(0, len(values), PAGE):
-            yield from self._query(query, list(values[start : start + PAGE]), self._id)
+            yield from self._query(query, list(values[start : start + PAGE]), self._id, often=True)
 
     @reads
     def lookup(self, numbers: Sequence[int]) -> list[DecisionRecord | None]:
@@ -265,7 +265,9 @@ class PostgresStore(DurableStore):
         self, stage: int, after: int = 0, before: int = END, limit: int = PAGE
     ) -> list[DecisionRecord]:
         query = "SELECT * FROM regretless_at_stage_3(%s, %s, %s, %s, %s, %s, %s)"
-        rows = self._query(query, self._id, stage, *self._lowest.get(stage, (0, None)), after, before, limit)
+        rows = self._query(
+            query, self._id, stage, *self._lowest.get(stage, (0, None)), after, before, limit, often=True
+        )
         self._lowest[stage] = rows[0][:2]
         return [unlabelled(*row[2:]) for row in rows[1:]]
 
@@ -281,7 +283,9 @@ class PostgresStore(DurableStore):
             return []
         columns = list(zip(*sorted(reports), strict=True))
         statement = "SELECT regretless_settle_3(%s, %s, %s, %s, %s, %s)"
-        letters = self._query(statement, self._id, new_mark(), made_after, *columns, writes=True)[0][0]
+        letters = self._query(statement, self._id, new_mark(), made_after, *columns, writes=True, often=True)[
+            0
+        ][0]
         by_number = dict(zip(columns[0], letters, strict=True))
         return [OUTCOMES[by_number[each[0]]] for each in reports]
 
@@ -298,9 +302,9 @@ class PostgresStore(DurableStore):
 
     def expire_these(self, numbers: Sequence[int], reward: float) -> int:
         return int(
-            self._query("SELECT regretless_expire_3(%s, %s, %s)", self._id, numbers, reward, writes=True)[0][
-                0
-            ]
+            self._query(
+                "SELECT regretless_expire_3(%s, %s, %s)", self._id, numbers, reward, writes=True, often=True
+            )[0][0]
         )
 
     @reads

@@ -1,29 +1,22 @@
-"""A connection to PostgreSQL that comes back by itself, waits for nothing for ever, and hides its password.
-
-It leaves nothing in the session, neither settings nor prepared statements, so a pooler can stand in between.
-"""
+"""A connection to PostgreSQL that comes back by itself, never waits for ever, and hides its password."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
-import selectors
 import time
-import weakref
 from collections.abc import Iterator
 from math import inf
 from typing import Any
 
 import psycopg
-from psycopg.adapt import Transformer
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import DiagnosticField, Escaping, ExecStatus
-from psycopg.pq.abc import PGconn, PGresult
+from psycopg.pq import DiagnosticField, ExecStatus
 
 from regretless.base.errors import InputError
 from regretless.store.base import ConflictError
-from regretless.store.records import to_json
+from regretless.store.postgres_session import Session, as_text
 
 ANSWER_TIMEOUT = 15.0
 """The seconds for which a statement waits for its answer."""
@@ -33,13 +26,6 @@ LONGEST_STATEMENT = 10**9
 BYTES_A_SECOND = 200_000
 """A long statement gets more time, at this rate."""
 
-READ_COMMITTED = b"SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
-# Every query has its index. A plan that was made for a tiny table, or with no statistics, must keep to it.
-SETTINGS = b"""SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off;
-    SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL extra_float_digits = 3;
-    SET LOCAL statement_timeout = %d;"""
-DURABLY = b"""SELECT set_config('synchronous_commit', 'on', true)
-    WHERE current_setting('synchronous_commit') = 'off';"""
 DUPLICATE, READ_ONLY = "23505", "25006"
 WORTH_REPEATING = ("08", "57P", "40", READ_ONLY)
 """How the codes begin of a broken connection, a shutdown, a deadlock, and a primary that has stood down."""
@@ -64,61 +50,6 @@ def parsed(url: str) -> dict[str, Any]:
             "@ / % ? in the password percent-encoded"
         )
     return parts
-
-
-def literal(value: Any, escaping: Escaping) -> bytes:
-    """Spell a value in SQL. A list is an array of numbers, or of strings that need no escapes."""
-    if value is None:
-        return b"NULL"
-    if isinstance(value, bytes):
-        return b"decode('%b', 'hex')" % value.hex().encode()
-    if isinstance(value, list | tuple):
-        value = f"{{{to_json(value)[1:-1]}}}"
-    return escaping.escape_literal(str(value).encode())
-
-
-class Session:
-    """One open connection. libpq is called directly, since psycopg's cursors wait without a limit."""
-
-    def __init__(self, options: dict[str, Any]) -> None:
-        self._connection = psycopg.connect(autocommit=True, **options)
-        self._libpq: PGconn = self._connection.pgconn
-        self._libpq.notice_handler = None
-        self.escaping, self._transformer = Escaping(self._libpq), Transformer(self._connection)
-        self._selector = selectors.DefaultSelector()
-        self._selector.register(self._libpq.socket, selectors.EVENT_READ)
-        weakref.finalize(self, self._libpq.finish).atexit = False
-
-    def _wait(self, deadline: float) -> None:
-        if not self._selector.select(deadline - time.monotonic()):
-            raise psycopg.OperationalError("the server did not answer in time")
-        self._libpq.consume_input()
-
-    def answer(self, statements: bytes, deadline: float) -> PGresult:
-        """Run statements as one transaction, and return the result of the last, or of one that failed."""
-        libpq, results = self._libpq, []
-        libpq.send_query(statements)
-        if libpq.flush():
-            self._selector.modify(socket := libpq.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
-            while libpq.flush():
-                self._wait(deadline)
-            self._selector.modify(socket, selectors.EVENT_READ)
-        while True:
-            while libpq.is_busy():
-                self._wait(deadline)
-            if (result := libpq.get_result()) is None:
-                return results[-1]
-            results.append(result)
-
-    def rows_in(self, result: PGresult) -> list[Any]:
-        """Read a result."""
-        self._transformer.set_pgresult(result)
-        return self._transformer.load_rows(0, result.ntuples, tuple)
-
-    def close(self) -> None:
-        """Disconnect."""
-        self._selector.close()
-        self._connection.close()
 
 
 class Connection:
@@ -167,29 +98,36 @@ class Connection:
     def _connect(self) -> Session:
         while not self._session:
             try:
-                self._session = Session(self._options)
+                self._session = Session(self._options, ANSWER_TIMEOUT)
                 break
             except psycopg.Error as error:
                 reason = str(error)
             self._pause(reason)
         return self._session
 
-    def once(self, statement: str, *values: Any, writes: bool = False, seconds: float = 0) -> list[Any]:
-        """Run a statement with %s for each value, given these further seconds, and return its rows."""
+    def once(
+        self, statement: str, *values: Any, writes: bool = False, seconds: float = 0, often: bool = False
+    ) -> list[Any]:
+        """Run a statement with %s for each value, and return its rows.
+
+        seconds: the further time that it may take.
+        often: whether it is a single statement that is worth preparing.
+        """
+        texts = list(map(as_text, values))
+        if (size := sum(map(len, filter(None, texts)))) > LONGEST_STATEMENT:
+            raise InputError("this batch is more than PostgreSQL takes in one statement, 1 GB; split it")
         session, had_written = self._connect(), self._has_written
+        seconds += size / BYTES_A_SECOND
+        seconds += min(ANSWER_TIMEOUT, max(self._give_up - time.monotonic(), ANSWER_TIMEOUT / 3))
+        self._has_written |= writes
         try:
-            text = statement.encode()
-            if values:
-                text %= tuple([literal(value, session.escaping) for value in values])
-            if len(text) > LONGEST_STATEMENT:
-                raise InputError("this batch is more than PostgreSQL takes in one statement, 1 GB; split it")
-            now, seconds = time.monotonic(), seconds + len(text) / BYTES_A_SECOND
-            seconds += min(ANSWER_TIMEOUT, max(self._give_up - now, ANSWER_TIMEOUT / 3))
-            # The server gives up a little sooner, so that its reason is heard.
-            prefix = b"" if self._in_transaction else READ_COMMITTED
-            prefix += SETTINGS % (seconds * 900) + DURABLY * writes
-            self._has_written |= writes
-            result = session.answer(prefix + text, now + seconds)
+            result = (
+                session.run_prepared(statement, texts, seconds) if often and size < BYTES_A_SECOND else None
+            )
+            if result is None:
+                result = session.run(
+                    statement, texts, seconds, writes=writes, is_first=not self._in_transaction
+                )
         except psycopg.Error as error:
             code, reason = "08", str(error)
         except BaseException:
@@ -212,11 +150,11 @@ class Connection:
         self._pause(reason)
         raise ConnectionLostError
 
-    def rows(self, statement: str, *values: Any, writes: bool = False, seconds: float = 0) -> list[Any]:
+    def rows(self, statement: str, *values: Any, **options: Any) -> list[Any]:
         """Call `once` until an answer comes. The statement must do no harm if it runs twice."""
         while True:
             with contextlib.suppress(ConnectionLostError):
-                return self.once(statement, *values, writes=writes, seconds=seconds)
+                return self.once(statement, *values, **options)
 
     @contextlib.contextmanager
     def one_transaction(self, isolation: str = "READ COMMITTED") -> Iterator[None]:

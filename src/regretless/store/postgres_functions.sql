@@ -58,7 +58,11 @@ BEGIN
         VALUES (agent_id, latest + step, new_mark, new_kind, new_body, previous_control)
         ON CONFLICT (agent, number) DO NOTHING;
         CONTINUE WHEN NOT FOUND;
-        IF tokens IS NOT NULL THEN
+        IF cardinality(tokens) = 1 THEN  -- as below, with far less to set up
+            INSERT INTO regretless_decisions_3 VALUES (
+                agent_id, (latest + step) * 10000000, tokens[1], times[1], arms[1], probabilities[1], offers[1],
+                availables[1], decode(contexts[1], 'hex'), keys[1], replaced[1], slots[1]);
+        ELSIF tokens IS NOT NULL THEN
             INSERT INTO regretless_decisions_3 SELECT
                 agent_id, (latest + step) * 10000000 + generate_series(0, cardinality(tokens) - 1),
                 unnest(tokens), unnest(times), unnest(arms), unnest(probabilities), unnest(offers),

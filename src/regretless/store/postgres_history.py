@@ -42,10 +42,16 @@ class History:
 
     def entries(self, clause: str, *values: Any) -> list[Entry]:
         """Return the events that meet a condition."""
-        return list(map(Entry._make, self._connection.rows(f"{EVENTS} AND {clause}", self._agent, *values)))
+        return list(
+            map(
+                Entry._make, self._connection.rows(f"{EVENTS} AND {clause}", self._agent, *values, often=True)
+            )
+        )
 
     def _from(self, seen: Position, count: int) -> list[Entry]:
-        entries = list(map(Entry._make, self._connection.rows(EVENTS_FROM, self._agent, seen.number, count)))
+        entries = list(
+            map(Entry._make, self._connection.rows(EVENTS_FROM, self._agent, seen.number, count, often=True))
+        )
         if not entries or entries[0].position != seen:
             raise HistoryChangedError
         return entries
@@ -106,7 +112,9 @@ class History:
 
     def _try_to_append(self, statement: str, seen: Position, last: int, values: tuple[Any, ...]) -> int:
         try:
-            [(number,)] = self._connection.once(statement, self._agent, *seen, last, *values, writes=True)
+            [(number,)] = self._connection.once(
+                statement, self._agent, *seen, last, *values, writes=True, often=statement is APPEND
+            )
             self._connection.lost_write = False
             return int(number)
         except ConflictError:  # the same key, or another change to the arms or settings

@@ -44,7 +44,7 @@ from regretless.store.sqlite_rows import IS_CONTROL, Facts, verified, with_check
 
 MOST_VALUES = 900
 """In one statement. Some builds of SQLite take no more than 999."""
-DECISIONS = "SELECT facts, token, offered, available, key, replaces, checksum FROM decisions"
+DECISIONS = "SELECT facts, token, offer, key, replaces, checksum FROM decisions"
 AT_STAGE = f"INDEXED BY unlearned WHERE stage < {LEARNED} AND stage = ?"
 
 
@@ -142,8 +142,7 @@ class SQLiteStore(DurableStore):
         return self._with_contexts(self.database.execute(query, (number,)))
 
     def columns_after(self, number: int) -> Page:
-        query = f"""SELECT count(*), CAST(group_concat(facts, '') AS BLOB),
-                group_concat(ifnull(offered, '') || '/' || ifnull(available, ''), ' ')
+        query = f"""SELECT count(*), CAST(group_concat(facts, '') AS BLOB), group_concat(offer, ' ')
             FROM decisions WHERE number > :after AND number < ifnull((
                 SELECT number FROM decisions WHERE number > :after ORDER BY number LIMIT {COLUMN_PAGE}, 1
             ), {END})"""

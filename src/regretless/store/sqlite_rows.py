@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.store.base import PAGE
+from regretless.store.columns import offer_in, offer_text
 from regretless.store.records import FORMAT, HELD, LEARNED, PENDING, DecisionRecord, Entry, Origin
 
 APPLICATION_ID = int.from_bytes(b"RGLS")
@@ -30,7 +31,7 @@ SCHEMA = (
         checksum INTEGER NOT NULL)""",
     """CREATE TABLE decisions (
         number INTEGER PRIMARY KEY, stage INTEGER NOT NULL, is_late INTEGER NOT NULL, facts BLOB NOT NULL,
-        token TEXT NOT NULL, offered TEXT, available TEXT, key TEXT, replaces INTEGER NOT NULL,
+        token TEXT NOT NULL, offer TEXT NOT NULL, key TEXT, replaces INTEGER NOT NULL,
         checksum INTEGER NOT NULL)""",
     "CREATE TABLE contexts (number INTEGER PRIMARY KEY, context BLOB NOT NULL, checksum INTEGER NOT NULL)",
     """CREATE TABLE summary (
@@ -109,8 +110,8 @@ def as_array(data: bytes, count: int) -> NDArray[Any]:
 
 
 def checksum_of(labels: tuple[Any, ...]) -> int:
-    """Return what `with_checksum` would for a decision's five other values, in a third of the time."""
-    return zlib.crc32(("%s %s %s %s %s" % labels).encode())  # noqa: UP031
+    """Return what `with_checksum` would for a decision's four other values, in a third of the time."""
+    return zlib.crc32(("%s %s %s %s" % labels).encode())  # noqa: UP031
 
 
 def decision_row(each: DecisionRecord, offset: int) -> tuple[Any, ...]:
@@ -121,7 +122,7 @@ def decision_row(each: DecisionRecord, offset: int) -> tuple[Any, ...]:
     stage = PENDING if reward is None else HELD + learned
     rewards = nan if reward is None else reward, nan if late is None else late
     facts = packed(number, time, chance, *rewards, arm, slot, expired, stage, context is not None)
-    labels = token, offered, available, key, replaces
+    labels = token, offer_text(offered, available), key, replaces
     return (
         number,
         stage,
@@ -135,11 +136,11 @@ def decision_row(each: DecisionRecord, offset: int) -> tuple[Any, ...]:
 def decision_of(facts: Facts, row: tuple[Any, ...], context: bytes | None) -> DecisionRecord:
     """Undo `decision_row`, given the columns from `facts` on."""
     number, time, chance, reward, late, arm, slot, expired, stage, has_context = facts
-    _, token, offered, available, key, replaces, checksum = row
+    _, token, offer, key, replaces, checksum = row
     if checksum != checksum_of(row[1:-1]) or has_context == (context is None):
         raise sqlite3.DatabaseError("a decision does not match its checksum")
     return DecisionRecord(
-        *(number, token, time, arm, chance, offered, available, context, key, replaces, slot),
+        *(number, token, time, arm, chance, *offer_in(offer), context, key, replaces, slot),
         *(
             None if stage == PENDING else reward,
             expired,
@@ -184,7 +185,7 @@ def write_decisions(
 ) -> None:
     """Add decisions, with an offset to their numbers."""
     rows = (decision_row(each, offset) for each in decisions)
-    database.executemany("INSERT INTO decisions VALUES (?,?,?,?,?,?,?,?,?,?)", rows)
+    database.executemany("INSERT INTO decisions VALUES (?,?,?,?,?,?,?,?,?)", rows)
     if contexts := [(each.number + offset, each.context) for each in decisions if each.context is not None]:
         database.executemany("INSERT INTO contexts VALUES (?,?,?)", map(with_checksum, contexts))
 
