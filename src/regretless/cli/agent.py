@@ -122,7 +122,7 @@ def forget(
     from regretless.base import checks
 
     with regretless.DurableAgent(place, name=name) as agent:
-        print(f"Forgot the key and context of {checks.counted(agent.forget(key=keys), 'decision')}")
+        print(f"Forgot the key and context of {checks.counted(agent.forget(key=[*keys]), 'decision')}")
 
 
 @app.command()

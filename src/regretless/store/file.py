@@ -105,7 +105,7 @@ class FileStore(SQLiteStore):
             if self._has_removed:
                 self.database.execute("VACUUM")
         except sqlite3.DatabaseError as error:
-            explain(self.path, error, "the call took effect, but the file was not rewritten, so repeat it")
+            explain(self.path, error, "the call took effect, but the file could not be rewritten afterwards")
         self._require_same_file()
 
     def _end(self, error: BaseException | None) -> None:

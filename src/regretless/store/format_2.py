@@ -104,10 +104,8 @@ def as_ranges(bits: str | None) -> str | None:
 def decision_of(row: Sequence[Any]) -> DecisionRecord:
     """Read a row of `decisions`."""
     number, token, time, arm, probability, offered, available, context, key, replaces, *outcome = row
-    return DecisionRecord(
-        *(number * ROWS, token, time, arm, probability, as_ranges(offered), as_ranges(available)),
-        *(context and compressed(context), key, replaces * ROWS, 0, *outcome),
-    )
+    choice = number * ROWS, token, time, arm, probability, as_ranges(offered), as_ranges(available)
+    return DecisionRecord._make((*choice, context and compressed(context), key, replaces * ROWS, 0, *outcome, None))
 
 
 def event_of(row: Sequence[Any]) -> tuple[Position, Event]:

@@ -48,7 +48,7 @@ class Table(NamedTuple):
     def empty(cls) -> Table:
         """Return a table with no rows."""
         kinds = "q", list, "d", "i", "d", list, list, list, "q", "i", "d", bytearray, bytearray, "d"
-        return cls._make(array(kind) if isinstance(kind, str) else kind() for kind in kinds)  # type: ignore[operator]
+        return cls._make(array(kind) if isinstance(kind, str) else kind() for kind in kinds)
 
     def add(self, made: Sequence[DecisionRecord], first: int) -> None:
         """Append new decisions."""
@@ -129,5 +129,5 @@ class Table(NamedTuple):
         """Drop the removed rows."""
         table, stays = Table.empty(), [stage != REMOVED for stage in self.stage]
         for new, old in zip(table, self, strict=True):
-            new.extend(itertools.compress(old, stays))  # type: ignore[attr-defined,call-overload]
+            new.extend(itertools.compress(old, stays))  # type: ignore[attr-defined,arg-type]
         return table

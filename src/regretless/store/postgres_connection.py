@@ -70,6 +70,7 @@ class Connection:
         self._session: Session | None = None
         self._is_patient = False
         """Only a server that answered last time is waited for."""
+        self._give_up = inf
         self.lost_write = False
         """Set when a write is known to have been lost, so that its call will begin again."""
         self.begin_call()

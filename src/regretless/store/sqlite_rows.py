@@ -116,8 +116,8 @@ def checksum_of(labels: tuple[Any, ...]) -> int:
 
 def decision_row(each: DecisionRecord, offset: int) -> tuple[Any, ...]:
     """Return a decision's row in `decisions`."""
-    number, token, time, arm, chance, offered, available, context, key, replaces, slot, *outcome = each
-    reward, expired, learned, late = outcome
+    number, token, time, arm, chance, offered, available, context, key, replaces, slot = each[:11]
+    reward, expired, learned, late = each[11:]
     number += offset
     stage = PENDING if reward is None else HELD + learned
     rewards = nan if reward is None else reward, nan if late is None else late
