@@ -105,7 +105,9 @@ def decision_of(row: Sequence[Any]) -> DecisionRecord:
     """Read a row of `decisions`."""
     number, token, time, arm, probability, offered, available, context, key, replaces, *outcome = row
     choice = number * ROWS, token, time, arm, probability, as_ranges(offered), as_ranges(available)
-    return DecisionRecord._make((*choice, context and compressed(context), key, replaces * ROWS, 0, *outcome, None))
+    return DecisionRecord._make(
+        (*choice, context and compressed(context), key, replaces * ROWS, 0, *outcome, None)
+    )
 
 
 def event_of(row: Sequence[Any]) -> tuple[Position, Event]:

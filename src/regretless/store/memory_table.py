@@ -53,24 +53,8 @@ class Table(NamedTuple):
     def add(self, made: Sequence[DecisionRecord], first: int) -> None:
         """Append new decisions."""
         for each in made:
-            row, token, time, arm, chance, offered, available, context, key, replaces, slot = each[:11]
-            offer = shared_offer(offered, available)
-            values = (
-                first + row,
-                token,
-                time,
-                arm,
-                chance,
-                offer,
-                context,
-                key,
-                replaces,
-                slot,
-                nan,
-                0,
-                0,
-                nan,
-            )
+            offer, pending = shared_offer(each.offered, each.available), (nan, 0, PENDING, nan)
+            values = first + each.number, *each[1:5], offer, *each[7:11], *pending
             for column, value in zip(self, values, strict=True):
                 column.append(value)  # type: ignore[attr-defined]
 
@@ -85,37 +69,11 @@ class Table(NamedTuple):
 
     def record(self, row: int) -> DecisionRecord:
         """Read a row."""
-        (
-            number,
-            token,
-            time,
-            arm,
-            chance,
-            offer,
-            context,
-            key,
-            replaces,
-            slot,
-            reward,
-            expired,
-            stage,
-            late,
-        ) = self
+        cells = [column[row] for column in self]  # type: ignore[index]
+        reward, expired, stage, late = cells[10:]
+        outcome = None if stage == PENDING else reward, expired, int(stage == LEARNED)
         return DecisionRecord._make(
-            (
-                *(
-                    number[row],
-                    token[row],
-                    time[row],
-                    arm[row],
-                    chance[row],
-                    *offer[row],
-                    context[row],
-                    key[row],
-                ),
-                *(replaces[row], slot[row], None if stage[row] == PENDING else reward[row], expired[row]),
-                *(int(stage[row] == LEARNED), None if isnan(late[row]) else late[row]),
-            )
+            (*cells[:5], *cells[5], *cells[6:10], *outcome, None if isnan(late) else late)
         )
 
     def rows_from(self, start: int, count: int) -> list[int]:
