@@ -1,6 +1,7 @@
 """Agents that earlier releases stored, against what those releases said of them. See data/agents/make.py."""
 
 import gzip
+import io
 import json
 import re
 from pathlib import Path
@@ -10,8 +11,10 @@ import pandas as pd
 import pytest
 from postgres_server import shared_server
 from stores import needs_postgres, stopped_clock
+from typer.testing import CliRunner
 
 import regretless as rl
+from regretless.cli.main import app
 from regretless.store.reading import opened, read_decisions
 from regretless.store.records import Position, events_of
 
@@ -48,11 +51,6 @@ def restored(version, name, folder):
 
 def assert_same_decisions(decisions, then):
     now = json.loads(json.dumps(decisions.assign(time=decisions.time.astype(str)).to_dict("list")))
-    then = {
-        name: values
-        for name, values in then.items()
-        if name != "context" or not isinstance(values[0], list) or not isinstance(values[0][0], list)
-    }
     pd.testing.assert_frame_equal(pd.DataFrame(now)[list(then)], pd.DataFrame(then), check_exact=True)
 
 
@@ -100,6 +98,12 @@ def test_an_old_report_is_matched_to_its_own_decision(version, name, tmp_path):
         (each.number, each.arm, each.reward) for each in decisions.values() if each.learned
     ]
     assert not any(each.contexts for each in events if each.kind in ("decide", "report"))
+
+
+def test_an_export_names_the_arms_of_a_contexts_rows(tmp_path):
+    path, then = restored("2", "rows", tmp_path)[0]["path"], json.loads(stored("2.json"))["rows"]
+    exported = pd.read_csv(io.StringIO(CliRunner().invoke(app, ["agent", "export", str(path)]).stdout))
+    assert json.loads(exported.context[0]) == dict(zip("012", then["decisions"]["context"][0], strict=True))
 
 
 @needs_postgres
