@@ -1,10 +1,12 @@
 """A shop that finds its best checkout: `python examples/web_app.py [FILE or URL]`, then open the address.
 
 `make_app` returns a WSGI application. Any number of worker processes can serve it from one file, and any
-number of machines from one postgresql:// URL. docs/shop.md follows the whole experiment.
+number of machines from one postgresql:// URL. / is a page, and /decision gives the same choice as JSON.
+docs/shop.md follows the whole experiment.
 """
 
 import datetime
+import json
 import re
 import secrets
 import sys
@@ -24,9 +26,8 @@ def make_app(place):
     # Nobody reports that they did not buy, so a visitor with no order counts as 0 after two days.
     agent = rl.DurableAgent(
         place,
-        rl.BetaThompson(),
+        rl.AdaptiveTest(),
         arms=CHECKOUTS,
-        min_probability=0.05,
         expire_after=datetime.timedelta(days=2),
         default_reward=0,
     )
@@ -43,6 +44,9 @@ def make_app(place):
             case "GET", "/":
                 decision = agent.decide(key=visitor)  # a returning visitor sees the same checkout
                 return "200 OK", PAGE.format(variant=escape(decision.arm))
+            case "GET", "/decision":
+                # A Decision is a named tuple, which JSON would otherwise write as a list.
+                return "200 OK", json.dumps(agent.decide(key=visitor)._asdict())
             case "POST", "/order":
                 try:
                     agent.report(key=visitor, reward=1)  # a second order, or a double click, counts once
@@ -57,11 +61,12 @@ def make_app(place):
         cookie = re.search(r"(?:^|;\s*)visitor=([0-9a-f]{32})", request.get("HTTP_COOKIE", ""))
         visitor = cookie[1] if cookie else secrets.token_hex(16)
         status, page = respond(request, visitor)
+        path = request["PATH_INFO"]
         headers = [
-            ("Content-Type", "text/html; charset=utf-8"),
+            ("Content-Type", "application/json" if path == "/decision" else "text/html; charset=utf-8"),
             ("Cache-Control", "no-store"),  # a cached page would give many visitors one decision
         ]
-        if request["PATH_INFO"] == "/":
+        if path in ("/", "/decision"):
             headers.append(("Set-Cookie", f"visitor={visitor}; Max-Age=7776000; HttpOnly; SameSite=Lax"))
         start_response(status, headers)
         return [page.encode()]

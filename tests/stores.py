@@ -9,9 +9,12 @@ from types import SimpleNamespace
 import pytest
 from postgres_server import shared_server, why_unavailable
 
+import regretless as rl
+
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 needs_postgres = pytest.mark.skipif(bool(why_unavailable()), reason=why_unavailable() or "")
 DURABLE = ["sqlite", pytest.param("postgres", marks=needs_postgres)]
+KINDS = ["memory", *DURABLE]
 
 
 def new_place(kind, folder):
@@ -53,3 +56,14 @@ def assert_memory_matches_log(agent):
     assert estimates.pulls.to_dict() == by_arm.size().to_dict()
     assert estimates.pending.to_dict() == (by_arm.size() - by_arm.count()).to_dict()
     assert estimates.estimate.to_dict() == pytest.approx(by_arm.mean().to_dict())
+
+
+def maker_of(kind, folder):
+    """Return a function that makes an agent with this kind of store."""
+
+    def make(rule, arms, **settings):
+        if kind == "memory":
+            return rl.Agent(rule, arms, rng=0, **settings)
+        return rl.DurableAgent(**new_place(kind, folder), rule=rule, arms=arms, rng=0, **settings)
+
+    return make

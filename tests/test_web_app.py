@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import json
 import re
 import runpy
 import threading
@@ -32,6 +33,7 @@ def test_visits_and_orders_reach_the_file_and_the_verdict(tmp_path, monkeypatch)
         try:
             visits = [fetch("GET", "/") for _ in range(6)]
             assert [fetch("GET", "/", f"other=1; {visit[2]}") for visit in visits] == visits
+            as_json = json.loads(fetch("GET", "/decision", visits[0][2])[1])
             for visit in visits[1:3] * 2:
                 assert fetch("POST", "/order", visit[2])[0] == 200
             assert [fetch("POST", "/order", cookie)[0] for cookie in ("visitor=7", "", "\xff")] == [400] * 3
@@ -44,4 +46,5 @@ def test_visits_and_orders_reach_the_file_and_the_verdict(tmp_path, monkeypatch)
 
     decisions = read_decisions(tmp_path / "checkout.db")
     assert decisions.arm.tolist() == [re.search("Checkout: (.*?)<", visit[1])[1] for visit in visits]
+    assert as_json == decisions.loc[0, ["id", "arm", "probability"]].to_dict()
     assert decisions.reward.tolist() == [0, 1, 1, 0, 0, 0]

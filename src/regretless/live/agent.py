@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -22,10 +21,11 @@ from regretless.live.deciding import Decision
 from regretless.live.experiment import Experiment
 from regretless.live.keys import Key
 from regretless.live.memory_session import MemorySession
-from regretless.live.session import Session
+from regretless.live.session import Session, precompile
 from regretless.live.state import AgentState
 from regretless.live.tables import Tables
 from regretless.live.updating import SLOW_PATH, FastPath
+from regretless.live.warm_starts import warm_start
 from regretless.rules.base import BanditRule
 from regretless.store.base import Outcome
 from regretless.store.columns import Columns
@@ -88,7 +88,7 @@ class Agent(Experiment):
         store.create(Origin({}, [], new_secret()))
         tables = Tables.at_origin(config, Origin({}, names, "", features), keeps_contexts=True)
         self._session = MemorySession(
-            AgentState(tables.allocated().with_arm_rows()), store, keep, rng is not None, {}
+            AgentState(precompile(tables).with_arm_rows()), store, keep, rng is not None, {}
         )
 
     # Pulls with no ids
@@ -160,7 +160,7 @@ class Agent(Experiment):
             raise InputError(
                 f"log must be what read_log returns, got {type(log).__name__}; read it with that"
             )
-        self._session.write(lambda: updating.warm_start(self._session, log))
+        warm_start(self._session, log)
 
     # Decisions, which are logged
 
@@ -197,6 +197,7 @@ class Agent(Experiment):
         [(0, 0.25), (1, 0.33)]
         """
         k, available = checks.whole("k", k, 1, deciding.MOST_SLOTS), reusable(available)
+        deciding.compile_for(self._session, k)
         return self._session.write(lambda: deciding.decide(self._session, k, available, context, key))
 
     def decide_many(
@@ -359,8 +360,11 @@ class Agent(Experiment):
 
         return self._session.read(read)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_session": copy.copy(self._session), "_fast": FastPath()}
+    def __getstate__(self) -> Any:
+        return self._session.__getstate__()
+
+    def __setstate__(self, parts: Any) -> None:
+        self._session = MemorySession.from_parts(*parts)
 
     def __repr__(self) -> str:
         state = self._session.state

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
@@ -28,6 +29,13 @@ def plain(name: str, arm: Any) -> Arm:
     if isinstance(arm, int | np.integer) and not isinstance(arm, bool):
         return int(arm)
     raise InputError(f"{name} must be a string or an integer, got {checks.shown(arm)}")
+
+
+def other_spelling(name: Arm) -> list[Arm]:
+    """Return the text of an integer, or the integer that some text spells, if it does."""
+    if isinstance(name, int):
+        return [str(name)]
+    return [int(name)] if re.fullmatch(r"0|-?[1-9][0-9]{0,99}", name) else []
 
 
 def listed(name: str, arms: Any) -> list[Any]:
@@ -67,9 +75,11 @@ def reusable(values: Any) -> Any:
 class ArmIndex:
     """The arms at one moment. An arm's code is its place in the order of joining, and never changes."""
 
-    def __init__(self, names: Sequence[Arm], retired: Iterable[int] = ()) -> None:
+    def __init__(
+        self, names: Sequence[Arm], retired: Iterable[int] = (), codes: dict[Arm, int] | None = None
+    ) -> None:
         self.names = tuple(names)
-        self.codes = {name: code for code, name in enumerate(names)}
+        self.codes = codes or {name: code for code, name in enumerate(names)}
         self.retired = frozenset(retired)
 
     @functools.cached_property
@@ -130,13 +140,15 @@ class ArmIndex:
 
     def with_added(self, names: Sequence[Arm]) -> ArmIndex:
         """Bring in new arms, and bring back retired ones."""
-        everyone = [*self.names, *(name for name in names if name not in self.codes)]
-        checks.distinct_names("arms", map(str, everyone))
-        return ArmIndex(everyone, self.retired - {self.codes.get(name) for name in names})
+        new = [name for name in names if name not in self.codes]
+        alike = [other for name in new for other in other_spelling(name) if other in self.codes]
+        checks.distinct_names("arms", map(str, new + alike))
+        codes = self.codes | {name: code for code, name in enumerate(new, len(self.names))}
+        return ArmIndex((*self.names, *new), self.retired.difference(map(codes.get, names)), codes)
 
     def with_retired(self, codes: Iterable[int]) -> ArmIndex:
         """Take arms out of play."""
-        index = ArmIndex(self.names, self.retired.union(codes))
+        index = ArmIndex(self.names, self.retired.union(codes), self.codes)
         if not index.in_play:
             raise InputError("that would retire every arm; add the new ones first")
         return index

@@ -29,13 +29,14 @@ RESET, RESEED, PREDICT, WEIGH, DECIDE, SELECT, DECIDED, SELECTED, RECORD, REPORT
 UNSETTLED = -1
 SIDE_STREAM, RESEEDED_STREAM = 3, 4
 """Their purposes among a seed's streams. A simulated run has 0 to 2."""
-ROWS, ASKS, SAMPLED, REUSES, RECORDS_FROM = range(5)
+ROWS, ASKS, SAMPLED, REUSES, KEEPS_SAMPLE, RECORDS_FROM = range(6)
 """The cells of `BanditKernel.modes`.
 
 ROWS: how many rows are in use.
 ASKS: 1 if the rule is asked even when the arm is settled.
 SAMPLED: 1 if `rule_chances` came from a sample of choices.
-REUSES: 1 if such a sample may serve again.
+REUSES: 1 if such a sample may serve the later rows of a call.
+KEEPS_SAMPLE: 1 if the last call's may serve the first row.
 RECORDS_FROM: the first operation whose rewards go into the record.
 """
 
@@ -111,12 +112,9 @@ class BanditKernel:
         if self.arm_rows is None:
             self.require_finite(self.rows.contexts[row])
             return
-        if (
-            self.user_width
-            and operation != REPORT
-            and operation != RECORD
-            and (row == 0 or operation == WARM or self.rows.slots[row] < 2)
-        ):
+        is_new_user = self.rows.slots[row] < 2 or operation == WARM
+        is_read = operation <= SELECT or operation == UPDATE or self.modes[ASKS]
+        if is_new_user and is_read and operation not in (RECORD, REPORT):
             for arm in range(len(self.arm_rows)):
                 for feature in range(self.user_width):
                     self.arm_rows[arm, feature] = self.rows.contexts[row, feature]
@@ -188,7 +186,7 @@ class BanditKernel:
         turn, chances, rows = self.next_turn(row), self.chances, self.rows
         rng = self.side_stream(turn)
         drawn = explored = self.explore(turn, rng)
-        if not (self.modes[SAMPLED] and self.modes[REUSES]):
+        if not (self.modes[SAMPLED] and self.modes[REUSES if row else KEEPS_SAMPLE]):
             self.weigh(row, rng)
         # A rule that draws from its chances, such as EXP3, weights a pull only if it drew that arm itself.
         # Drawing with the same word makes its `choose` agree.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from regretless.engine.attention import Attention, attention_tables
 from regretless.engine.learner import Learner, all_tables
 from regretless.live.arms import Codes
 from regretless.live.bandit_kernel import (
-    ASKS,
+    DECIDE,
     RECORD,
     RECORDS_FROM,
     REPORT,
     RESET,
-    REUSES,
     ROWS,
+    SELECT,
     WARM,
     BanditKernel,
     BanditRequest,
@@ -36,14 +36,22 @@ from regretless.live.contexts import FeatureIndex
 from regretless.live.places import Cells, Layout
 from regretless.live.rewards import RECENT, RewardRecord
 from regretless.primitives.records import tables_of
-from regretless.store.records import pack_arms, to_json
+from regretless.store.records import Event, pack_arms, to_json
 
 CHUNK = 256
 """The rows of a batch that one foreign call takes. Other threads run between calls."""
-LARGEST_INTERPRETED = 20_000
-"""The most cells of a memory with which plain Python is quicker than waiting for the compiler."""
-PATIENCE = 0.05
+LARGEST_INTERPRETED, MOST_INTERPRETED_ROWS = 20_000, 16
+"""With more cells in the memory, or rows in a call, waiting for the compiler beats plain Python."""
+PATIENCE = 0.025
 MOST_SETS_CACHED = 256
+
+
+class Choices(NamedTuple):
+    """Chosen arms. Decisions also have probabilities, and packed sets of the arms that had a chance."""
+
+    codes: Any
+    probabilities: list[float]
+    offered: list[str]
 
 
 def new_kernel(
@@ -150,42 +158,30 @@ class BoundKernel:
 
     def settle(self) -> None:
         """Set the kernel as it is between runs: for one row, outside a slate."""
-        self.modes[ROWS], self.modes[ASKS], self.modes[REUSES] = 1, 1, 0
+        self.modes[ROWS] = 1
         self.kernel.rows.slots.fill(0)
 
-    def run(
-        self,
-        operation: int,
-        codes: Any,
-        rewards: Any = None,
-        slots: Any = None,
-        write_contexts: Callable[[int, int], None] | None = None,
-        chunk: int = CHUNK,
-    ) -> Iterator[int]:
-        """Run an operation on rows, a few at a time, and yield how many after each call.
-
-        codes: a code for each row, or just the number of rows if the kernel is to choose.
-        """
-        rows, call, chooses = self.kernel.rows, self.calls[operation], isinstance(codes, int)
-        total = codes if chooses else len(codes)
-        for start in range(0, total, chunk):
-            count = self.modes[ROWS] = min(chunk, total - start)
-            if count == 1 and not chooses:
-                self.arms[0] = self.places[codes[start]]
-            elif not chooses:
-                rows.arms[:count] = self.codes.searchsorted(codes[start : start + count])
-            if rewards is not None:
-                rows.rewards[:count] = rewards[start : start + count]
-            if slots is not None:
-                rows.slots[:count] = slots[start : start + count]
-            if write_contexts:
-                write_contexts(start, count)
-            call()
-            yield count
-
-    def chosen(self, count: int) -> Codes:
-        """Return the codes that the last call chose."""
-        return self.codes[self.kernel.rows.arms[:count]]  # type: ignore[no-any-return]
+    def run(self, operation: int, event: Event, rows: range, choices: Choices) -> None:
+        """Run an operation on a few of an event's rows, and add whatever it chooses to `choices`."""
+        tables, count, part = self.kernel.rows, len(rows), slice(rows.start, rows.stop)
+        self.modes[ROWS] = count
+        if operation > SELECT and count == 1:
+            self.arms[0] = self.places[event.arms[rows.start]]
+            self.rewards[0] = 0.0 if event.rewards is None else event.rewards[rows.start]
+        elif operation > SELECT:
+            tables.arms[:count] = self.codes.searchsorted(event.arms[part])
+            tables.rewards[:count] = 0.0 if event.rewards is None else event.rewards[part]
+        if event.slots:
+            tables.slots[:count] = event.slots[part]
+        if count > MOST_INTERPRETED_ROWS and self.calls.compiling:
+            self.calls.compiling.join()
+        self.calls[operation]()
+        if operation == SELECT:
+            choices.codes[part] = self.codes[tables.arms[:count]]
+        elif operation == DECIDE:
+            choices.codes.extend(map(self.codes.data.__getitem__, self.arms[:count]))
+            choices.probabilities.extend(tables.probabilities.data[:count])
+            choices.offered.extend(self.had_chances(count))
 
     def had_chances(self, count: int) -> list[str]:
         """Return the packed set of the arms that had a chance, in each decision of the last call."""
@@ -199,24 +195,27 @@ class BoundKernel:
             found.append(self._packed[row])
         return found
 
-    def write_contexts(self, features: FeatureIndex, contexts: Any, start: int, count: int) -> None:
+    def write_contexts(self, features: FeatureIndex, contexts: Any, rows: range) -> None:
         """Hand over some rows' contexts, which all arms see. A single one stands for all."""
         table = self.kernel.rows.contexts
         if contexts is None or len(contexts) == 1:
-            features.write(None if contexts is None else contexts[0], table[:count])
+            features.write(None if contexts is None else contexts[0], table[: len(rows)])
         elif isinstance(contexts, np.ndarray):
-            features.write(contexts[start : start + count], table[:count])
+            features.write(contexts[rows.start : rows.stop], table[: len(rows)])
         else:
-            for context, cells in zip(contexts[start : start + count], table, strict=False):
-                features.write(context, cells)
+            for place, row in enumerate(rows):
+                if place and contexts[row] is contexts[row - 1]:  # as in a slate
+                    table[place] = table[place - 1]
+                else:
+                    features.write(contexts[row], table[place])
 
-    def write_rows(self, features: FeatureIndex, operation: int, context: Any, code: int | None) -> None:
+    def write_rows(self, features: FeatureIndex, operation: int, context: Any, code: int) -> None:
         """Hand over one context that has a row for each arm, or only that of the arm with this code."""
         if operation not in (RECORD, REPORT) and self.kernel.arm_rows is not None:
             rows = [row_of(context, each) for each in self.places] if has_rows(context) else None
             features.write(context if rows is None else rows, self.kernel.arm_rows)
         if operation in (RECORD, REPORT, WARM):
-            features.write(row_of(context, code or 0), self.kernel.rows.contexts[0])
+            features.write(row_of(context, code), self.kernel.rows.contexts[0])
 
 
 def row_of(context: Sequence[Any] | None, code: int) -> Any:

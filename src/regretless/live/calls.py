@@ -14,6 +14,7 @@ from regretless.base.errors import CompileError
 from regretless.compiler.errors import NoSourceError, UnsupportedError
 from regretless.compiler.kernels import Bound
 from regretless.rules.base import Rule
+from regretless.store.forks import no_fork
 
 
 class PlainCall:
@@ -43,7 +44,7 @@ def calls_for(function: Callable[[Any], None], requests: Sequence[Any], rule: Ru
 class Calls(dict[int, Any]):
     """The call of each operation, bound when it is first used.
 
-    patience: the seconds to wait for the compiler, after which plain Python serves until it is done.
+    patience: the seconds that each call waits for the compiler, before plain Python serves it instead.
     """
 
     def __init__(
@@ -54,18 +55,21 @@ class Calls(dict[int, Any]):
         patience: float | None,
     ) -> None:
         self.function, self.request, self.rule = function, request, rule
-        self.is_plain, self.compiling = False, None
+        self.patience, self.is_plain, self.compiling = patience, False, None
         if patience is not None:
-            self.compiling = threading.Thread(target=self.compile_quietly)
-            self.compiling.start()
-            self.compiling.join(patience)
+            thread = threading.Thread(target=self.compile_quietly)
+            with contextlib.suppress(RuntimeError):  # no thread can start while Python shuts down
+                thread.start()
+                self.compiling = thread
 
     def compile_quietly(self) -> None:
         """Have the kernel ready. Binding it will meet any fault again, in the caller's thread."""
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(Exception), no_fork():
             Bound(self.function, self.request(0))
 
     def __missing__(self, operation: int) -> Any:
+        if self.compiling and self.compiling.is_alive():
+            self.compiling.join(self.patience)  # a busy caller would otherwise starve it of the GIL
         if self.is_plain or (self.compiling and self.compiling.is_alive()):
             return PlainCall(self.function, self.request(operation))
         [call] = calls_for(self.function, [self.request(operation)], self.rule)

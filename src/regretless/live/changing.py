@@ -15,7 +15,7 @@ from regretless.live.arms import Arm
 from regretless.live.config import SETTINGS, AgentConfig
 from regretless.live.contexts import FeatureIndex
 from regretless.live.keys import all_hashed
-from regretless.live.session import Session
+from regretless.live.session import Session, precompile
 from regretless.live.stored_rules import is_same
 from regretless.rules.base import BanditRule
 from regretless.store.base import Erasure
@@ -42,7 +42,7 @@ def add_arms(session: Session, names: list[Arm], features: list[Any] | None) -> 
         or len(outline.index.names) <= MOST_SPECIALISED_ARMS + len(names)
         or not tables.config.can_move_arms
     ):
-        outline.allocated()  # compiles, and refuses arms that the rule cannot take, before the lock is taken
+        precompile(outline)  # which also refuses arms that the rule cannot take
     session.write(call, latest=True)
 
 
@@ -80,7 +80,7 @@ def configure(session: Session, rule: BanditRule | None, settings: dict[str, Any
         session.record(event)
 
     (config, is_alike), tables = session.read(lambda: (planned(), session.state.tables))
-    dataclasses.replace(tables, config=config).allocated()  # compiles before the lock is taken
+    precompile(dataclasses.replace(tables, config=config))
     if lost := 0 if is_alike else session.rehearse(config):
         warnings.warn(
             f"{config.rule} learns differently, so it will know nothing of "

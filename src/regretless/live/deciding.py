@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -17,7 +18,7 @@ from regretless.live.arms import Arm
 from regretless.live.context_forms import arms_with_rows
 from regretless.live.contexts import rows_of
 from regretless.live.keys import Key, all_hashed, hashed_key
-from regretless.live.session import Session
+from regretless.live.session import Session, precompile
 from regretless.store.records import ROWS, DecisionRecord, Event, new_tokens, pack_arms, pack_context
 
 if TYPE_CHECKING:
@@ -82,6 +83,12 @@ def decide(session: Session, slots: int, available: Any, context: Any, key: Key 
     return [shown(session, each) for each in made]
 
 
+def compile_for(session: Session, slots: int) -> None:
+    """Have the kernel for a longer slate ready, before the lock is taken."""
+    if (tables := session.state.tables).slots < slots <= tables.index.in_play:
+        precompile(dataclasses.replace(tables, slots=slots), tables.bound.codes)
+
+
 def require_arms_for(slots: int, arms: int) -> None:
     """Refuse a slate that cannot be filled with different arms."""
     if slots > arms:
@@ -123,7 +130,7 @@ def make(
         )
     session.make_room(count)
     event = event._replace(seed=session.own_seed())
-    codes, probabilities, offered = state.decide(count, event)
+    codes, probabilities, offered = state.choose(count, event)
     available = pack_arms(allowed) if allowed and len(allowed) < state.index.in_play else None
     columns = (
         *(new_tokens(count), repeat(now), codes, probabilities, offered, repeat(available)),

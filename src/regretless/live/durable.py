@@ -19,7 +19,7 @@ from regretless.live.durable_session import DurableSession
 from regretless.live.stored_rules import is_stored_as, shown
 from regretless.live.tables import Tables
 from regretless.rules.base import BanditRule
-from regretless.store.base import Store
+from regretless.store.base import DurableStore
 from regretless.store.locations import store_at
 from regretless.store.reading import back_up, outline
 from regretless.store.reading import read_decisions as read_decisions
@@ -118,7 +118,7 @@ class DurableAgent(Agent):
 
 
 def require_agreement(
-    store: Store, rule: BanditRule | None, arms: list[Any] | None, given: dict[str, Any]
+    store: DurableStore, rule: BanditRule | None, arms: list[Any] | None, given: dict[str, Any]
 ) -> None:
     """Refuse what an agent never had. The call that made it must still work after `configure`."""
     names, retired, history = outline(store)

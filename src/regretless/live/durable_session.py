@@ -17,7 +17,7 @@ from regretless.live.replay import News, Replay
 from regretless.live.session import Session, T
 from regretless.live.state import AgentState
 from regretless.rules.base import BanditRule
-from regretless.store.base import PAGE, Appended, ConflictError, Erasure, HistoryChangedError, Store
+from regretless.store.base import PAGE, Appended, ConflictError, DurableStore, Erasure, HistoryChangedError
 from regretless.store.columns import Columns
 from regretless.store.decisions import Pending
 from regretless.store.reading import opened, read_columns, read_decisions
@@ -35,7 +35,11 @@ class DurableSession(Session):
     """Long work is done on a connection of its own, so that other threads go on serving."""
 
     def __init__(
-        self, store: Store, location: str | os.PathLike[str], name: str | None, own_rules: list[BanditRule]
+        self,
+        store: DurableStore,
+        location: str | os.PathLike[str],
+        name: str | None,
+        own_rules: list[BanditRule],
     ) -> None:
         self.store, self.location, self.name, self.own_rules = store, location, name, own_rules
         self.is_stale = True
@@ -159,7 +163,7 @@ class DurableSession(Session):
         return number
 
     @contextlib.contextmanager
-    def _apart(self) -> Iterator[Store]:
+    def _apart(self) -> Iterator[DurableStore]:
         with opened(self.location, self.name) as store:
             yield store
 
@@ -250,5 +254,10 @@ def prune(replay: Replay, made_by: float, now: float) -> int:
             summary, columns, rows, max(len(summary["pending"]), columns.arm.max(initial=0) + 1)
         )
         with store.transaction(writing=True):
+            if any(
+                event.kind == "forget" and number > replay.configured
+                for number, event in store.control_events()
+            ):
+                raise ConflictError  # the summary may hold what has just been erased
             store.prune(position, to_json(summary), columns.number[rows].tolist(), earlier)
     return len(rows)

@@ -159,14 +159,16 @@ class MemorySession(Session):
         if not self.seeded:
             self.state.reseed(secrets.randbits(53))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> tuple[Any, ...]:
         with self.lock:
             parts = self.state.config, self.state.as_data(), self.store.__getstate__()
-            return unpickled, (*parts, self.keep, self.seeded, self.pruned)
+            return *parts, self.keep, self.seeded, self.pruned
 
-
-def unpickled(config: AgentConfig, data: dict[str, Any], decisions: Any, *rest: Any) -> MemorySession:
-    """Undo `MemorySession.__reduce__`."""
-    store = MemoryStore()
-    store.__setstate__(decisions)
-    return MemorySession(AgentState.from_data(config, data, in_memory=True), store, *rest)
+    @classmethod
+    def from_parts(
+        cls, config: AgentConfig, data: dict[str, Any], decisions: Any, *rest: Any
+    ) -> MemorySession:
+        """Undo `__getstate__`."""
+        store = MemoryStore()
+        store.__setstate__(decisions)
+        return cls(AgentState.from_data(config, data, in_memory=True), store, *rest)

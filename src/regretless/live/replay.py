@@ -26,7 +26,7 @@ from regretless.live.rewards import RewardRecord
 from regretless.live.state import AgentState
 from regretless.live.tables import Tables
 from regretless.rules.base import BanditRule
-from regretless.store.base import PAGE, HistoryChangedError, Store
+from regretless.store.base import PAGE, DurableStore, HistoryChangedError
 from regretless.store.records import CONTROLS, Event, Origin, Position, events_of, to_json
 
 ROWS_A_SNAPSHOT = 1000
@@ -43,7 +43,7 @@ class Replay:
 
     def __init__(
         self,
-        store: Store,
+        store: DurableStore,
         own_rules: Sequence[BanditRule],
         candidate: AgentConfig | None = None,
         *,
@@ -217,7 +217,7 @@ class Replay:
         return self.unsaved >= self.rows_a_snapshot
 
     def save_snapshot(self) -> None:
-        """Store the state, which must be that of the last event seen."""
+        """DurableStore the state, which must be that of the last event seen."""
         # In PostgreSQL the call has taken effect by now, and must not fail for want of a cache.
         with contextlib.suppress(OSError):
             self.store.save_snapshot(self.maker, self.seen, to_json(self.state.as_data()))

@@ -11,18 +11,26 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from regretless.base import checks
 from regretless.live.admission import NewFeaturesError
+from regretless.live.arms import Codes
 from regretless.live.config import AgentConfig
 from regretless.live.state import AgentState
+from regretless.live.tables import Tables
 from regretless.store.base import Erasure, Store
 from regretless.store.columns import Columns
 from regretless.store.decisions import Pending
-from regretless.store.forks import Guarded
+from regretless.store.forks import Guarded, no_fork
 from regretless.store.records import DecisionRecord, Event, Position
 
 if TYPE_CHECKING:
     import pandas as pd
 
 T = TypeVar("T")
+
+
+def precompile(outline: Tables, codes: Codes | None = None) -> Tables:
+    """Allocate tables while no lock is held, so that other calls need not wait for the compiler."""
+    with no_fork():
+        return outline.allocated(codes)
 
 
 class Session(Guarded, ABC):
@@ -111,8 +119,8 @@ class Session(Guarded, ABC):
     def _add_features(self, needed: NewFeaturesError) -> None:
         tables = self.state.tables
         grown = dataclasses.replace(tables, **tables.changes(needed.event, 0))
-        if grown.shape != tables.shape:  # compiles before the lock is taken
-            grown.allocated(tables.bound.codes)
+        if grown.shape != tables.shape:
+            precompile(grown, tables.bound.codes)
         self._run(
             lambda: needed.still_fits(self.state) and self.apply_control(needed.event),
             writing=True,

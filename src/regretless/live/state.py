@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,22 +12,22 @@ from numpy.typing import NDArray
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.live.answers import Answers
-from regretless.live.arms import Codes
 from regretless.live.bandit_kernel import (
     ASKS,
     DECIDE,
     DECIDED,
+    KEEPS_SAMPLE,
     RECORD,
     RECORDS_FROM,
     REPORT,
     RESEED,
     REUSES,
-    SAMPLED,
     SELECT,
     SELECTED,
     UPDATE,
     WARM,
 )
+from regretless.live.binding import Choices
 from regretless.live.config import AgentConfig
 from regretless.live.tables import Tables
 from regretless.store.records import Event
@@ -41,17 +40,9 @@ OPERATIONS = {
     "update": UPDATE,
     "warm": WARM,
 }
-BY_ROW = ("arms", "rewards", "contexts", "expired", "decisions", "slots")
+BY_ROW = ("arms", "rewards", "contexts", "expired", "decisions", "slots", "traits")
 NOTHING = WARM + 1
 """For `record_from`: the store has every reward."""
-
-
-class Choices(NamedTuple):
-    """Some decisions' arms and probabilities, and the packed set of arms that had a chance in each."""
-
-    codes: list[int]
-    probabilities: list[float]
-    offered: list[str]
 
 
 class AgentState:
@@ -125,39 +116,25 @@ class AgentState:
             self.kernel.seed[0] = seed
             self.tables.bound.calls[RESEED]()
 
-    def select(self, count: int, available: list[int] | None, seed: int | None, contexts: Any) -> Codes:
-        """Choose and pull arms. Applying a "select" event with the same arms has the same effect."""
-        bound = self.tables.bound
-        self.will_change(bound.learned)
-        self.reseed(seed)
-        runs = self.tables.run(SELECT, count, available=available, contexts=contexts)
-        return np.concatenate([np.zeros(0, np.int64), *map(bound.chosen, runs)])
-
-    def decide(self, count: int, event: Event) -> Choices:
-        """Choose the arms of a "decide" event, and do what applying it would."""
+    def choose(self, count: int, event: Event) -> Choices:
+        """Choose the arms of a "select" or "decide" event, and do what applying it would."""
         self._make_room(event)
-        bound, choices = self.tables.bound, Choices([], [], [])
-        self.will_change(bound.learned)
+        modes = self.tables.bound.modes
+        self.will_change(self.tables.bound.learned)
         self.reseed(event.seed)
-        # Estimating the chances takes many choices, and pulls barely change them. With a seed, the memory is
-        # a few decisions behind in any case.
-        reuses = self.config.reuses_samples and not event.slots and (count > 1 or event.seed is not None)
-        bound.modes[SAMPLED] &= self._sampled_for == [event.available]
-        bound.modes[REUSES], bound.modes[ASKS] = reuses, self.config.asks_when_deciding
-        self._sampled_for = [event.available] if reuses and count == 1 else None
-        for rows in self.tables.run(
-            DECIDE, count, available=event.available, contexts=event.contexts, slots=event.slots
-        ):
-            choices.codes.extend(bound.chosen(rows).tolist())
-            choices.probabilities.extend(bound.kernel.rows.probabilities[:rows].tolist())
-            choices.offered.extend(bound.had_chances(rows))
-            bound.modes[SAMPLED] &= count == 1
-        return choices
+        # Estimating the chances takes many choices, and pulls barely change them. So the rows of one call
+        # share a sample. So do choices with seeds, whose memory is a few decisions behind in any case.
+        reuses = self.config.reuses_samples and not event.slots
+        modes[REUSES] = reuses
+        modes[KEEPS_SAMPLE] = reuses and event.seed is not None and self._sampled_for == [event.available]
+        modes[ASKS] = self.config.asks_when_deciding
+        self._sampled_for = [event.available] if reuses and event.kind == "decide" else None
+        return self.tables.run(DECIDE if event.kind == "decide" else SELECT, event, count)
 
     def for_arms_in_play(self, operation: int, context: Any, available: list[int] | None = None) -> Floats:
         """Return the probabilities of WEIGH, or the rewards of PREDICT. Neither changes the memory."""
-        self._sampled_for = None
-        deque(self.tables.run(operation, 1, available=available, contexts=[context]), 0)
+        self._sampled_for, self.tables.bound.modes[KEEPS_SAMPLE] = None, 0
+        self.tables.run(operation, Event("decide", available=available, contexts=[context]), 1)
         return self.kernel.chances[self.tables.in_play > 0]  # type: ignore[no-any-return]
 
     def apply(self, event: Event, number: int = 0, *, own: bool = True) -> None:
@@ -192,6 +169,7 @@ class AgentState:
             self.apply_stored(event._replace(**parts), own=own)
 
     def _run(self, event: Event, own: bool) -> None:
+        tables = self.tables
         self._make_room(event)
         operation, bound = OPERATIONS[event.kind], self.tables.bound
         self.will_change(bound.learned)
@@ -200,16 +178,17 @@ class AgentState:
         if event.kind != "decide":
             self._sampled_for = None
         self.reseed(event.seed)
-        bound.modes[ASKS] = own and (event.kind != "decide" or self.config.asks_when_deciding)
-        details = {name: getattr(event, name) for name in ("available", "contexts", "slots", "decisions")}
-        deque(self.tables.run(operation, event.arms, event.rewards, **details), 0)
+        bound.modes[ASKS] = own and (event.kind == "select" or self.config.asks_when_deciding)
+        self.tables.run(operation, event)
         if event.kind == "report":
             self.answers = self.answers.with_event(event)
+        if self.tables is not tables:  # arms may have come back for this event alone
+            self.use(self.tables.changed(hurried=self.hurried))
 
     def _make_room(self, event: Event) -> None:
         """Give places to an event's arms and slots."""
         tables = self.tables
-        if event.slots is not None and max(event.slots) > tables.slots:
+        if event.slots and max(event.slots) > tables.slots:
             self.will_change()
             self.use(tables := tables.moved(slots=int(max(event.slots)), hurried=self.hurried))
         # Another worker may have offered an arm just as it was retired.

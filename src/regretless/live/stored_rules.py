@@ -40,11 +40,17 @@ def is_same(first: Any, second: Any) -> bool:
 def plain(value: Any) -> Any:
     """Return what tells a setting from others, whether it is stored or not."""
     if isinstance(value, StandIn):
-        return value.class_name, {name: plain(each) for name, each in value.settings.items()}
+        return (
+            value.class_name,
+            value.is_built_in,
+            {name: plain(each) for name, each in value.settings.items()},
+        )
     if isinstance(value, Settings):
-        return type(value).__name__, {
-            name: plain(each) for name, each in settings_in(value, lists=True).items()
-        }
+        return (
+            type(value).__name__,
+            value.is_built_in(),
+            {name: plain(each) for name, each in settings_in(value, lists=True).items()},
+        )
     return encoded(value, None)
 
 
@@ -63,7 +69,7 @@ def completed(found: Any, given: Any) -> Any:
     """Make a stand-in runnable. A setting that the class has gained since then has its default."""
     if not isinstance(found, StandIn):
         return given if is_same(found, given) else found
-    if not (isinstance(given, Settings) and type(given).__name__ == found.class_name):
+    if not (isinstance(given, Settings) and plain(given)[:2] == plain(found)[:2]):
         if found.is_built_in and not any(isinstance(each, StandIn) for each in found.settings.values()):
             raise InputError(f"it uses {spelled(found)}, which this release lacks; upgrade regretless")
         raise InputError(f"it was made with your own {spelled(found)}; pass a rule with exactly that")

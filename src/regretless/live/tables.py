@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base.catalogue import Catalogue
+from regretless.base.checks import Floats
 from regretless.live import places
 from regretless.live.arms import ArmIndex, Codes
-from regretless.live.bandit_kernel import RECORD, REPORT, WARM
-from regretless.live.binding import CHUNK, BoundKernel, new_kernel
+from regretless.live.bandit_kernel import RECORD, REPORT, SELECT, WARM
+from regretless.live.binding import CHUNK, BoundKernel, Choices, new_kernel
 from regretless.live.config import AgentConfig
 from regretless.live.contexts import FeatureIndex
 from regretless.store.records import ROWS, Event, Origin
@@ -62,7 +62,7 @@ class Tables:
         )
         return {"index": index, "catalogue": catalogue, "features": features}
 
-    @property
+    @cached_property
     def is_catalogue(self) -> bool:
         """Whether the arms have features of their own."""
         return self.features.form == "catalogue"
@@ -173,53 +173,48 @@ class Tables:
             observed += attention.storage.memory.rewards_left_out.astype(np.int64)
         return pulls, pulls - observed
 
-    def run(
-        self,
-        operation: int,
-        codes: Any,
-        rewards: Any = None,
-        *,
-        available: list[int] | None = None,
-        contexts: Any = None,
-        slots: Any = None,
-        decisions: Any = None,
-    ) -> Iterator[int]:
-        """Do as `BoundKernel.run`, with some arms available."""
-        bound, features, write, chunk = self.bound, self.features, None, CHUNK
-        if features.is_shared and not self.is_catalogue:
-            write, chunk = partial(self._write_rows, operation, codes, contexts), 1
-        elif self.is_catalogue and operation in (RECORD, REPORT, WARM):
-            write = partial(self._write_pairs, codes, contexts, decisions)
-        elif features.form:
-            write = partial(bound.write_contexts, features, contexts)
+    def run(self, operation: int, event: Event, count: int = 0) -> Choices:
+        """Run an operation on each of an event's rows, or on a count of rows whose arms it is to choose."""
+        bound, total = self.bound, count or len(event.arms)
+        choices = Choices(np.zeros(count, np.int64) if operation == SELECT else [], [], [])
+        chunk = 1 if self.features.is_shared and not self.is_catalogue else CHUNK
         try:
-            if available is not None:
+            if event.available is not None:
                 bound.kernel.offered[:] = 0
-                bound.kernel.offered[bound.codes.searchsorted(available)] = 1
-            yield from bound.run(operation, codes, rewards, slots, write, chunk)
+                bound.kernel.offered[bound.codes.searchsorted(event.available)] = 1
+            for start in range(0, total, chunk):
+                rows = range(start, min(start + chunk, total))
+                if self.features.form:
+                    self._write_contexts(operation, event, rows)
+                bound.run(operation, event, rows, choices)
         finally:
-            bound.settle()
-            if available is not None or slots is not None:
-                bound.kernel.offered[:] = self.in_play
+            if total > 1 or event.slots or event.available is not None:
+                self.settle()
+        return choices
 
-    def _write_rows(self, operation: int, codes: Any, contexts: Any, row: int, _: int) -> None:
-        context = None if contexts is None else contexts[min(row, len(contexts) - 1)]
-        self.bound.write_rows(
-            self.features, operation, context, None if isinstance(codes, int) else codes[row]
-        )
+    def _write_contexts(self, operation: int, event: Event, rows: range) -> None:
+        bound, features, contexts = self.bound, self.features, event.contexts
+        if features.is_shared and not self.is_catalogue:
+            context = None if contexts is None else contexts[min(rows.start, len(contexts) - 1)]
+            bound.write_rows(features, operation, context, event.arms[rows.start] if len(event.arms) else 0)
+            return
+        bound.write_contexts(features, contexts, rows)
+        if self.is_catalogue and operation in (RECORD, REPORT, WARM):
+            for row, cells in zip(rows, bound.kernel.rows.contexts, strict=False):
+                self._write_arm(event, row, cells)
 
-    def _write_pairs(self, codes: Any, contexts: Any, decisions: Any, start: int, count: int) -> None:
-        """Write each row's user, and then its arm as it was at the time of the decision."""
-        bound, user = self.bound, self.features.user_width
-        bound.write_contexts(self.features, contexts, start, count)
-        table, arm_rows = bound.kernel.rows.contexts, bound.kernel.arm_rows
-        for row in range(count):
-            code = codes[start + row]
-            then = self.catalogue.features(code, decisions[start + row] // ROWS if decisions else None)
-            if arm_rows is not None and then is self.catalogue.features(code):
-                table[row, user:] = arm_rows[bound.places[code], user:]
-            else:
-                self.features.write_arm(then, table[row])
+    def _write_arm(self, event: Event, row: int, cells: Floats) -> None:
+        """Write the features that a row's arm had when it was chosen."""
+        code, user, arm_rows = event.arms[row], self.features.user_width, self.bound.kernel.arm_rows
+        then = now = self.catalogue.features(code)
+        if event.decisions:
+            then = self.catalogue.features(code, event.decisions[row] // ROWS)
+        elif event.traits and event.traits[row] is not None:
+            then = event.traits[row]
+        if then is now and arm_rows is not None:
+            cells[user:] = arm_rows[self.bound.places[code], user:]
+        else:
+            self.features.write_arm(then, cells)
 
     def as_data(self) -> dict[str, Any]:
         """Return everything but the settings as plain data."""

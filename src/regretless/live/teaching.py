@@ -20,7 +20,7 @@ from regretless.live.tables import Tables
 from regretless.rules.base import BanditRule
 from regretless.store.records import Event
 
-LEARNING = ("tables", "needs", "chose", "learn", "learn_seen", "for_catalogue", "fills_missing")
+LEARNING = ("tables", "needs", "chose", "learn", "learn_seen", "for_rows", "for_catalogue", "fills_missing")
 """The attributes of a rule that decide what its memory holds."""
 
 

@@ -13,7 +13,6 @@ from regretless.live.admission import admitted, all_admitted, checked
 from regretless.live.arms import Codes
 from regretless.live.bandit_kernel import SELECT, UPDATE
 from regretless.live.context_forms import arms_with_rows
-from regretless.live.contexts import contexts_in
 from regretless.live.quick_contexts import no_writer, writer_for
 from regretless.live.session import Session
 from regretless.live.state import AgentState
@@ -62,8 +61,9 @@ def select_many(session: Session, count: int, available: Any, context: Any) -> N
     state, seed = session.state, session.own_seed()
     allowed, contexts = state.index.available_codes(available), admitted(state, context)
     allowed = arms_with_rows(contexts and contexts[0], allowed)
-    names, codes = state.index.array, state.select(count, allowed, seed, contexts)
-    session.record(Event("select", codes, available=allowed, contexts=contexts, seed=seed, time=time.time()))
+    event = Event("select", available=allowed, contexts=contexts, seed=seed, time=time.time())
+    names, codes = state.index.array, state.choose(count, event).codes
+    session.record(event._replace(arms=codes))
     return names[codes]
 
 
@@ -81,17 +81,6 @@ def update_many(session: Session, arms: Any, rewards: Any, contexts: Sequence[An
             session.state, "update", session.state.index.all_codes("arms", arms), "rewards", rewards, contexts
         )
     )
-
-
-def warm_start(session: Session, log: Any) -> None:
-    """Learn each row of a log as a pull and its reward."""
-    state = session.state
-    contexts = contexts_in(log, state.features) if state.is_contextual else None
-    event = batch(state, "warm", state.index.codes_in_log(log), "log.reward", log.reward, contexts)
-    if (slots := getattr(log, "slot", None)) is not None and len(slots):
-        state.config.require_attention_for(int(slots.max()) + 1)
-        event = event._replace(slots=(slots + 1).tolist())
-    session.apply(event)
 
 
 def batch(

@@ -1,0 +1,76 @@
+"""Teaches an agent each row of a log, as a pull and its reward."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from regretless.live.arms import other_spelling
+from regretless.live.changing import add_arms
+from regretless.live.contexts import contexts_in
+from regretless.live.session import Session
+from regretless.live.state import AgentState
+from regretless.live.updating import batch
+from regretless.store.records import Event
+
+
+def warm_start(session: Session, log: Any) -> None:
+    """Learn a log, with its slots and its arms' features if it has them."""
+    if getattr(log, "trials", None) is not None:
+        log = log.by_decision()
+    if getattr(log, "arm_features", None):
+        session.read(lambda: session.state.config.rewards("log.reward", log.reward))
+        take_arms(session, log)
+    session.write(lambda: session.apply(warm_event(session.state, log)))
+
+
+def take_arms(session: Session, log: Any) -> None:
+    """Give the agent the features that it lacks. Arms that it has never had join it retired."""
+    tables = session.read(lambda: session.state.tables)
+    features = {str(name): each for name, each in log.arm_features.items()}
+    index, known = tables.index, set(map(str, tables.index.names))
+    bare = [
+        name
+        for code, name in enumerate(index.names)
+        if code not in tables.catalogue.versions and str(name) in features
+    ]
+    if in_play := [name for name in bare if index.codes[name] not in index.retired]:
+        add_arms(session, in_play, [features[str(name)] for name in in_play])
+    is_numbered = all(isinstance(name, int) for name in index.names)
+    others = [name for name in bare if index.codes[name] in index.retired] + [
+        next(iter(other_spelling(name)), name) if is_numbered else name
+        for name in map(str, log.arms)
+        if name not in known and name in features
+    ]
+
+    def call() -> None:
+        session.apply(Event("add", others, traits=[features[str(name)] for name in others]))
+        session.apply(Event("retire", session.state.index.all_codes("arms", others).tolist()))
+
+    if others:
+        session.write(call, latest=True)
+
+
+def warm_event(state: AgentState, log: Any) -> Event:
+    """Check a log's rows."""
+    codes, arm_rows, contexts = state.index.codes_in_log(log), getattr(log, "arm_rows", None), None
+    if state.is_contextual and arm_rows is not None and log.arm_features is None:
+        by_text = {str(name): name for name in state.index.names}
+        contexts = list(arm_rows.contexts([by_text.get(name, name) for name in log.arms]))
+    elif state.is_contextual:
+        contexts = contexts_in(log, state.features)
+    event = batch(state, "warm", codes, "log.reward", log.reward, contexts)
+    if arm_rows is not None and state.tables.is_catalogue and log.arm_features:
+        versions, catalogue = list(arm_rows.table), state.tables.catalogue
+        then = map(versions.__getitem__, arm_rows.sets[arm_rows.of_row, log.arm].tolist())
+        changed = [
+            None if each == catalogue.features(code) else each
+            for each, code in zip(then, codes.tolist(), strict=True)
+        ]
+        event = event._replace(traits=changed if any(each is not None for each in changed) else None)
+    if (slots := getattr(log, "slot", None)) is not None and len(slots):
+        state.config.require_attention_for(len(log.slots))
+        numbers = slots + 1 if log.slate is None else np.where(log.slate > 0, slots + 1, 0)
+        event = event._replace(slots=numbers.tolist())
+    return event
