@@ -58,14 +58,14 @@ class Contexts:
             for key, value in checked.items():
                 columns[is_numeric(value), isinstance(value, list)].setdefault(key, {})[rows] = value
             rows += 1
-        made: list[Any] = [
-            {
-                key: (filled if numeric else coded)(cells, rows, nan if numeric else -1)
-                for key, cells in kind.items()
-            }
-            for (numeric, _), kind in columns.items()
-        ]
-        return cls(rows, *made)
+        numbers, categories, embeddings, tags = columns.values()
+        return cls(
+            rows,
+            {key: filled(cells, rows, nan) for key, cells in numbers.items()},
+            {key: coded(cells, rows, -1) for key, cells in categories.items()},
+            {key: coded(cells, rows, -1) for key, cells in tags.items()},
+            {key: filled(cells, rows, nan) for key, cells in embeddings.items()},
+        )
 
     def __len__(self) -> int:
         return self.rows

@@ -167,9 +167,7 @@ class Schema:
             return [Feature(key, "category", each) for each in values if (key, each) not in self.categories]
         known, found = len(self.numbers.get((key, is_list), ())), []
         for position in range(known, len(values)):
-            fill = float(
-                f"{values[position]:.3g}"
-            )  # a schema is kept for ever, so it holds nobody's own number
+            fill = stand_in(values[position])
             found.append(Feature(key, "number", str(position) * is_list, fill, 0.0 if is_first else fill))
         return (
             [*found, Feature(key, "present", "0" * is_list)] if found and not (known or is_first) else found
@@ -248,3 +246,8 @@ def is_numeric(value: Value) -> bool:
 def spelled(number: float) -> str:
     """Write a number as a category would have it."""
     return repr(number).removesuffix(".0")
+
+
+def stand_in(number: float) -> float:
+    """Round a number, since a schema is kept for ever and so must hold nobody's own."""
+    return float(f"{number:.3g}")

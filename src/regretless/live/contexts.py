@@ -15,7 +15,7 @@ from regretless.base.catalogue import records
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.base.features import MOST_FEATURES, checked_context, position_key
-from regretless.base.schema import MISSING, RESERVE, Feature, Schema
+from regretless.base.schema import MISSING, RESERVE, Feature, Schema, stand_in
 from regretless.live.arms import ArmIndex
 from regretless.live.context_forms import by_arm, checked_rows, has_rows, is_keyed, numbers_in, rows_by_code
 from regretless.rules.base import BanditRule
@@ -258,7 +258,7 @@ def array_features(context: Any, after_pulls: bool) -> list[Feature]:
     entries = [Feature(position_key(place)) for place in range(len(first))]
     if not after_pulls:
         return entries
-    return [*(each._replace(fill=x, origin=x) for each, x in zip(entries, first, strict=True)), GIVEN]
+    return [*(each._replace(fill=x, origin=x) for each, x in zip(entries, map(stand_in, first), strict=True)), GIVEN]
 
 
 def rows_of(contexts: Any) -> Sequence[Any]:

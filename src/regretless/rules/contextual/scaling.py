@@ -22,7 +22,7 @@ from regretless.base.schema import MISSING
 from regretless.primitives import Memory, Number, Table, where
 
 REACH, EARLY_REACH = 3.5, 20.0
-WILD, TAMED = 10.0, 4.0
+WILD, TAMED = 10.0, 2.0
 """If one of three values is WILD times as far from the others as they are apart, it counts as TAMED times."""
 TINY = 1e-150
 """Values closer together than this are equal, so that nothing overflows."""
