@@ -31,7 +31,12 @@ def test_rows_one_at_a_time_and_by_column_are_laid_out_alike():
         assert contexts.matrix(schema).tolist() == [list(named(schema, each).values()) for each in MIXED]
         first, second, third, _ = (named(schema, each) for each in MIXED)
         assert [first[name] for name in ("age", "likes=tea", "likes=jazz", "taste[1]")] == [41, 1, 1, 2]
-        assert [second[name] for name in ("age=old", "age is missing", "likes=tea", "likes=jazz")] == [1, 1, 1, 0]
+        assert [second[name] for name in ("age=old", "age is missing", "likes=tea", "likes=jazz")] == [
+            1,
+            1,
+            1,
+            0,
+        ]
         assert (third["size=7"], third["taste is missing"], second["taste is missing"]) == (1, 0, 1)
 
 

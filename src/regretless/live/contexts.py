@@ -258,7 +258,10 @@ def array_features(context: Any, after_pulls: bool) -> list[Feature]:
     entries = [Feature(position_key(place)) for place in range(len(first))]
     if not after_pulls:
         return entries
-    return [*(each._replace(fill=x, origin=x) for each, x in zip(entries, map(stand_in, first), strict=True)), GIVEN]
+    return [
+        *(each._replace(fill=x, origin=x) for each, x in zip(entries, map(stand_in, first), strict=True)),
+        GIVEN,
+    ]
 
 
 def rows_of(contexts: Any) -> Sequence[Any]:
@@ -272,8 +275,11 @@ def rows_of(contexts: Any) -> Sequence[Any]:
     return contexts if isinstance(contexts, np.ndarray) else list(contexts)  # type: ignore[return-value]
 
 
-def contexts_in(log: Any, index: FeatureIndex) -> list[Any] | None:
+def contexts_in(log: Any, index: FeatureIndex, arms: ArmIndex) -> list[Any] | None:
     """Return a log's contexts. It holds an array under the keys x0, x1 and so on."""
+    if getattr(log, "arm_rows", None) is not None and log.arm_features is None:
+        by_text = {str(name): name for name in arms.names}
+        return list(log.arm_rows.contexts([by_text.get(arm, arm) for arm in log.arms]))
     if (contexts := getattr(log, "context", None)) is None:
         if index.features:
             raise InputError("this agent chooses by context, but the log has none; use read_log(context=)")

@@ -78,6 +78,11 @@ class ChangingBandit(Bandit):
     def context_shape(self) -> tuple[int, ...]:
         return self.problem.context_shape
 
+    @property
+    def user_features(self) -> int | None:
+        """As in `ContextualBandit`."""
+        return getattr(self.problem, "user_features", None)
+
     def is_built_in(self) -> bool:  # type: ignore[override]
         return super().is_built_in() and self.problem.is_built_in()
 

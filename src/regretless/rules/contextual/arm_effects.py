@@ -14,9 +14,9 @@ from __future__ import annotations
 from regretless.base.memory import Shape, TableSpec, per_arm, per_run
 from regretless.primitives import Memory, Number, Table, total, where
 
-LEAST = 1.0
-SLOPES = 0.3
-DOUBT = 1.0
+SLOPES = 0.1
+"""All of an arm's slopes together are supposed to matter this much, beside its offset."""
+WIDEST = 2.5
 
 
 def effect_tables(slopes: Shape) -> dict[str, TableSpec]:
@@ -74,11 +74,10 @@ def include(memory: Memory, arm: Number, z: Table, error: Number, variance: Numb
 
 def move_ridges(memory: Memory, features: Number, usual: Number) -> None:
     """Estimate κ again, given how many features vary, and the variance of an offset among very few arms."""
-    least = LEAST * usual / len(memory.offset_sum)
-    found = memory.agreement / (memory.evidence + DOUBT / least)
-    memory.own_ridge[0] = 1 / (least + min(max(found[0], 0.0), usual))
-    features = max(features, 1.0)
-    found = memory.agreement[1] / (memory.evidence[1] + DOUBT * features / least)
+    least, features = min(usual / len(memory.offset_sum), WIDEST), max(features, 1.0)
+    found = memory.agreement[0] / (memory.evidence[0] + 1 / least)
+    memory.own_ridge[0] = 1 / (least + min(max(found, 0.0), usual))
+    found = memory.agreement[1] / (memory.evidence[1] + features / least)
     memory.own_ridge[1] = 1 / (SLOPES * least / features + min(max(found, 0.0), usual / features))
 
 

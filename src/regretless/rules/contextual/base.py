@@ -6,7 +6,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
-from regretless.primitives import Memory, Number, Table
+from regretless.primitives import Floats, Memory
 from regretless.rules.base import BanditRule
 
 
@@ -22,17 +22,17 @@ class ContextualRule(BanditRule):
     """
 
     @abstractmethod
-    def learn(self, memory: Memory, arm: Number, reward: Number, features: Table) -> None:  # type: ignore[override]
+    def learn(self, memory: Memory, arm: int, reward: float, features: Floats) -> None:
         """Take in the reward of one pull, with the features that its arm had then."""
 
-    def estimate(self, memory: Memory, arm: Number) -> Number:
+    def estimate(self, memory: Memory, arm: int) -> float:
         return memory.average[arm]
 
-    def predict(self, memory: Memory, arm: Number, features: Table) -> Number:
+    def predict(self, memory: Memory, arm: int, features: Floats) -> float:
         """Return the reward that the rule expects of an arm with these features."""
         return self.estimate(memory, arm)
 
-    def weights(self, memory: Memory, arm: Number) -> Table | None:
+    def weights(self, memory: Memory, arm: int) -> Floats | None:
         """Return an arm's intercept and then a slope for each feature, or None if the rule has none."""
         return None
 
@@ -49,6 +49,6 @@ class ContextualRule(BanditRule):
         """Whether the rule is to be given `MISSING` for a missing number, and not a stand-in."""
         return False
 
-    def fills(self, memory: Memory) -> Table | None:
+    def fills(self, memory: Memory) -> Floats | None:
         """Return what the rule takes each feature to be when it is `MISSING`."""
         return None

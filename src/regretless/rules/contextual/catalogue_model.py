@@ -19,7 +19,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from regretless.base.memory import TableSpec, per_run
-from regretless.primitives import Memory, Number, Stream, Table, sqrt, total
+from regretless.base.schema import MISSING
+from regretless.primitives import Memory, Number, Stream, Table, sqrt, total, where
 from regretless.rules.contextual import arm_effects
 from regretless.rules.contextual.regression import reciprocal
 from regretless.rules.turn import Turn
@@ -29,8 +30,11 @@ if TYPE_CHECKING:
 
 LEVEL_MEMORY = 1000
 """The level follows this many rewards, since the arms that are shown keep changing."""
-PRIOR = 3.0
-EXPLORE = 1.0
+NORMAL_SPREAD = 0.8
+"""A normal's mean absolute deviation, in standard deviations."""
+FLAG = 1.6
+PRIOR = 8.0
+"""The ridges are this many times those of a regression, since they all bear on one reward."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class CatalogueModel:
             "sums": weights,
             "precisions": weights,
             "ridges": per_run(1.0, shape=3),  # of the weights on u, on v and on their products
+            "zero": per_run(shape="features"),
             "level": per_run(),
             "count": per_run(),
             "slope": per_run(shape="features"),  # W, reduced for the latest user
@@ -60,7 +65,7 @@ class CatalogueModel:
 
     def standardised(self, memory: Memory, x: Table) -> Table:
         """Return (u, v)."""
-        return (x - memory.feature_mean) * memory.feature_scale
+        return (x - memory.zero) * memory.feature_scale
 
     def reduced(self, memory: Memory, z: Table) -> tuple[Table, Table]:
         """Return the slope on each feature for the user of this row, and its variance."""
@@ -76,9 +81,13 @@ class CatalogueModel:
                 variances[j] += share * u
         return slopes, variances
 
+    def of_user(self, z: Table) -> Table:
+        """Return u; or a 0 if it is empty, as a table cannot be."""
+        return z[: self.users] if self.users else np.zeros(1)
+
     def own(self, memory: Memory, arm: Number, z: Table) -> tuple[Number, Number, Number]:
         """Return `arm_effects.effect`."""
-        return arm_effects.effect(memory, arm, z[: self.users]) if self.rule.intercept else (0.0, 0.0, 0.0)
+        return arm_effects.effect(memory, arm, self.of_user(z)) if self.rule.intercept else (0.0, 0.0, 0.0)
 
     def posterior(self, memory: Memory, arm: Number, x: Table) -> tuple[Number, Number, Number]:
         z = self.standardised(memory, x).copy()
@@ -96,9 +105,7 @@ class CatalogueModel:
                 v = self.of_arm(memory, turn, arm)
                 own, of_own, of_offset = self.own(memory, arm, z)
                 mean, variance = total(memory.slope[users:] * v), total(memory.slope_variance[users:] * v * v)
-                self.rule.note_posterior(
-                    memory, arm, level + mean + own, EXPLORE * (variance + of_own), EXPLORE * of_offset
-                )
+                self.rule.note_posterior(memory, arm, level + mean + own, variance + of_own, of_offset)
 
     def of_arm(self, memory: Memory, turn: Turn, arm: Number) -> Table:
         """Return an arm's v."""
@@ -122,7 +129,7 @@ class CatalogueModel:
         memory.count = memory.count * (1 - 1 / LEVEL_MEMORY) + 1 / (variance - reciprocal(memory.count))
         if self.rule.intercept:
             noise = self.rule.deviation(memory) ** 2
-            arm_effects.include(memory, arm, z[:users], error, variance, noise)
+            arm_effects.include(memory, arm, self.of_user(z), error, variance, noise)
         for j in range(len(z)):
             include_product(memory, 0, j, z[j], memory.ridges[int(j >= users)], error, weight)
         for i in range(users):
@@ -141,8 +148,10 @@ class CatalogueModel:
             arm_effects.forget(memory, rule.discount)
             memory.sums *= rule.discount
             memory.precisions *= rule.discount
-        variances = memory.feature_squares * (1 / memory.rewards)
-        memory.feature_scale = 0.8 * reciprocal(memory.spread) if rule.standardise else 1.0
+        is_flag = memory.second != MISSING
+        memory.zero = where(is_flag, memory.scale < 0, memory.feature_mean)
+        variances = memory.feature_squares * (1 / memory.rewards) + (memory.feature_mean - memory.zero) ** 2
+        memory.feature_scale = where(is_flag, FLAG, NORMAL_SPREAD * reciprocal(memory.spread)) if rule.standardise else 1.0
         squares = variances * memory.feature_scale**2
         of_user, of_arm = max(total(squares[:users]), 1.0), max(total(squares[users:]), 1.0)
         if rule.ridge is None:

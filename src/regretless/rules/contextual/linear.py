@@ -9,7 +9,7 @@ import numpy as np
 
 from regretless.base.fields import Positive, Real
 from regretless.base.memory import TableSpec, per_arm, per_run
-from regretless.primitives import Memory, Number, Table, log, sqrt
+from regretless.primitives import Floats, Memory, Number, Table, log, sqrt
 from regretless.primitives.records import Static, with_fields
 from regretless.rules.contextual import scaling
 from regretless.rules.contextual.base import ContextualRule
@@ -18,6 +18,7 @@ from regretless.rules.contextual.regression import reciprocal
 from regretless.rules.contextual.ridge_models import SeparateModels, SharedModel
 from regretless.rules.turn import Turn
 
+FEW_ARMS = 10
 USUAL_SKEWNESS = 3.0
 """That of clicks at 8 %. Rewards that are more skewed count as rare."""
 
@@ -93,7 +94,7 @@ class LinearRule(ContextualRule):
         return t if self.is_centred else scaling.unscaled(memory, t)
 
     def fills(self, memory: Memory) -> Table:
-        return scaling.unscaled(memory, memory.middle)
+        return memory.origin
 
     def posterior(self, memory: Memory, arm: Number, features: Table) -> tuple[Number, Number]:
         """Return θ·x, and x'A⁻¹x."""
@@ -123,7 +124,7 @@ class LinearRule(ContextualRule):
             intercept -= slopes @ memory.origin
         return np.append(intercept, slopes)
 
-    def learn(self, memory: Memory, arm: Number, reward: Number, features: Table) -> None:  # type: ignore[override]
+    def learn(self, memory: Memory, arm: int, reward: float, features: Floats) -> None:
         self.learn_seen(memory, arm, reward, features, 1.0)
 
     def learn_seen(
@@ -167,7 +168,13 @@ class LinearRule(ContextualRule):
         """
         usual = USUAL_SKEWNESS * sqrt(memory.reward_squares / max(memory.rewards, 1))
         size = max(memory.reward_cubes * reciprocal(memory.reward_squares) - usual, 0.0)
-        return 3 * size * log(self.age(turn.step) + 1) * self.uncertainty(memory)
+        return (
+            3
+            * size
+            * self.thoroughness(memory) ** 2
+            * log(self.age(turn.step) + 1)
+            * self.uncertainty(memory)
+        )
 
     def age(self, steps: Number) -> Number:
         """Return how many of some steps are still remembered."""
@@ -177,9 +184,15 @@ class LinearRule(ContextualRule):
         """Return the variance of each assessed arm's prediction, as the default settings count it.
 
         The slopes' part of it is quartered, since varied contexts do much of the exploring. The intercept's
-        part is kept whole, so that the best arm is found when the context says nothing.
+        part is kept whole among a few arms, so that the best is found when the context says nothing.
         """
-        return (0.25 if self.intercept or self.shared else 1.0) * memory.variance + memory.intercept_variance
+        if not (self.intercept or self.shared):
+            return memory.variance
+        return 0.25 * memory.variance + (0.25 + 0.75 * self.thoroughness(memory)) * memory.intercept_variance
+
+    def thoroughness(self, memory: Memory) -> Number:
+        """Return 1, or less among many arms that share their weights, where a good one is soon found."""
+        return min(FEW_ARMS / len(memory.mean), 1.0) if self.shared else 1.0
 
     def default_ridge(self, features: Number) -> Number:
         """Return the ridge on standardised features. All of them together then count as much as the noise."""

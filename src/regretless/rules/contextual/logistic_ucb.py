@@ -36,6 +36,8 @@ class LogisticUCB(LinUCB):
     Framework Applied to Classification Networks.
     """
 
+    offset_variance = 20.0  # as the noise of clicks at 5 % has in log-odds
+
     def needs(self) -> Needs:
         return Needs(reward_range=(0, 1))
 

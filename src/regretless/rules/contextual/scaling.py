@@ -1,10 +1,10 @@
 """Puts each feature in units of its own, and limits it, so that no one value can ruin a model.
 
-    t = (x - origin)·scale,    limited to centre ± (3 + 12/n)·deviation
+    t = (x - origin)·scale,    limited to middle ± (3.5 + 20/n)·spread
 
-The centre and the deviation are those of the n limited values so far (Huber's "proposal 2"). So a wild value
-widens the limits little, while a feature that really moves, as a timestamp does, takes them along. A value
-that repeats the one before is not counted, so a rare category keeps its range.
+The middle and the spread are the mean and the mean absolute deviation of the n limited values so far, after
+Huber. So a wild value widens the limits little, while a feature that really moves, as a timestamp does, takes
+them along. A value that repeats the one before is not counted, so a rare category keeps its range.
 
 A feature's first two values are called 0 and 1, which presumes nothing of their size. The third says whether
 one of them was wild. If so the units change, and that value has counted as one that was just a little way
@@ -38,12 +38,10 @@ def scaling_tables() -> dict[str, TableSpec]:
     }
 
 
-def scaled(memory: Memory, x: Table, part: slice = slice(None)) -> Table:
-    """Return t, for all features or a part of them. A missing number is taken to be the centre."""
-    t = (x - memory.origin[part]) * memory.scale[part]
-    return where(
-        x == MISSING, memory.middle[part], np.minimum(np.maximum(t, memory.low[part]), memory.high[part])
-    )
+def scaled(memory: Memory, x: Table) -> Table:
+    """Return t. A missing number is taken to be the origin."""
+    t = (x - memory.origin) * memory.scale
+    return where(x == MISSING, 0.0, np.minimum(np.maximum(t, memory.low), memory.high))
 
 
 def unscaled(memory: Memory, t: Table) -> Table:
