@@ -275,10 +275,10 @@ def rows_of(contexts: Any) -> Sequence[Any]:
     return contexts if isinstance(contexts, np.ndarray) else list(contexts)  # type: ignore[return-value]
 
 
-def contexts_in(log: Any, index: FeatureIndex, arms: ArmIndex) -> list[Any] | None:
+def contexts_in(log: Any, index: FeatureIndex, names: Sequence[Any] = ()) -> list[Any] | None:
     """Return a log's contexts. It holds an array under the keys x0, x1 and so on."""
     if getattr(log, "arm_rows", None) is not None and log.arm_features is None:
-        by_text = {str(name): name for name in arms.names}
+        by_text = {str(name): name for name in names}
         return list(log.arm_rows.contexts([by_text.get(arm, arm) for arm in log.arms]))
     if (contexts := getattr(log, "context", None)) is None:
         if index.features:

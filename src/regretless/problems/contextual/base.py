@@ -39,8 +39,8 @@ class ContextualBandit(Bandit):
     shared: bool = field(default=False, kw_only=True)
 
     user_features: ClassVar[int | None] = None
-    """With `shared`, a subclass may say how many of each row's first features describe the user, and so are the
-    same for all arms. The linear rules then learn which arms' features suit which users'."""
+    """With `shared`, a subclass may say how many of each row's first features describe the user, and so are
+    the same for all arms. The linear rules then learn which arms' features suit which users'."""
     limits: ClassVar[tuple[float, float] | None]
     is_trusted: ClassVar[bool]
     """`lowered` sets these two: the range of a mean, if it has one, and whether the class is ours."""

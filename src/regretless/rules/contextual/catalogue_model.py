@@ -151,7 +151,9 @@ class CatalogueModel:
         is_flag = memory.second != MISSING
         memory.zero = where(is_flag, memory.scale < 0, memory.feature_mean)
         variances = memory.feature_squares * (1 / memory.rewards) + (memory.feature_mean - memory.zero) ** 2
-        memory.feature_scale = where(is_flag, FLAG, NORMAL_SPREAD * reciprocal(memory.spread)) if rule.standardise else 1.0
+        memory.feature_scale = (
+            where(is_flag, FLAG, NORMAL_SPREAD * reciprocal(memory.spread)) if rule.standardise else 1.0
+        )
         squares = variances * memory.feature_scale**2
         of_user, of_arm = max(total(squares[:users]), 1.0), max(total(squares[users:]), 1.0)
         if rule.ridge is None:
