@@ -114,6 +114,15 @@ class TestOnTheEmulator:
         monkeypatch.setattr(launch, "MOST_WARPS", 2)
         assert_agrees_with_the_cpu(*setting, runs=67)
 
+    def test_an_environment_with_features_agrees_with_the_cpu(self):
+        rule = rl.SarsaLambda(features=rl.Tiles(2, 2))
+        cpu, gpu = (
+            rl.simulate(rl.cart_pole(time_limit=4), rule, episodes=2, runs=33, rng=3, device=device)
+            for device in ("cpu", "cuda")
+        )
+        assert gpu.table("q", run=32).tolist() == cpu.table("q", run=32).tolist()
+        assert gpu.table("q").any()
+
     def test_a_plan_with_kept_curves_agrees_with_the_cpu(self):
         problem = rl.BernoulliBandit(means=[0.05, 0.95], delay=rl.Uniform(0, 2), expire_after=2)
         options = {"stop_at_confidence": 0.5, "points": 3, "keep_curves": True}

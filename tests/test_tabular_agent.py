@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,3 +57,13 @@ def test_each_kind_of_rule_is_sent_to_its_own_agent():
         rl.Agent(rl.Sarsa(), arms=2)
     with pytest.raises(rl.InputError, match="a bandit rule takes Agent"):
         rl.TabularAgent(rl.UCB(), 2, 2)
+
+
+def test_agents_that_were_pickled_in_the_first_format_go_on_as_they_would_have():
+    """The file holds agents within an episode, and the values that their own release then reached."""
+    stored = pickle.loads((Path(__file__).parent / "data" / "tabular-agents-format-1.pickle").read_bytes())
+    for agent, state, expected in stored:
+        for step in range(12):
+            state = (state + 1 + agent.select(state)) % 4
+            agent.update(float(state), state, terminated=step == 7)
+        assert agent.values() == pytest.approx(expected), agent

@@ -134,9 +134,10 @@ class Space:
         """Return a row for each of a list of states, or of the rows of a DataFrame with a column a part."""
         if isinstance(states, str) or not np.iterable(states):
             raise InputError(f"states must be a list of states, got {checks.shown(states)}; put it in [ ]")
-        if hasattr(states, "columns"):
-            states = (states[self.names] if set(self.names) <= set(states.columns) else states).to_numpy()
-        return np.array([point_of(each) for each in states], float).reshape(-1, len(self.parts))
+        rows: Any = states
+        if hasattr(rows, "columns"):
+            rows = (rows[self.names] if set(self.names) <= set(rows.columns) else rows).to_numpy()
+        return np.array([point_of(each) for each in rows], float).reshape(-1, len(self.parts))
 
 
 def checked_mask(mask: Any, actions: int) -> NDArray[np.float64]:

@@ -37,7 +37,9 @@ class Bounds:
         remedy = "clip it, or widen states" if part.is_strict else "look for 0 / 0 or an overflow"
         fault = f"{source} returned a state whose {part.name} is NaN or out of range"
         message = f"{fault}; it must be {part.describe()}: {remedy}"
-        return cls(*((Static(0), part.size - 1) if part.is_count else (low, high)), part.is_count, message)
+        if part.is_count:
+            low, high = Static(0), part.size - 1
+        return cls(low, high, part.is_count, message)
 
     def checked(self, value: Number, is_final: Number) -> Number:
         """Return a part. Nothing is learned of a final state, so there it may be anything but NaN."""

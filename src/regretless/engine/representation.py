@@ -86,9 +86,9 @@ class Representation:
             return Matrix(features.to_numpy())
         if (weights := features.count(problem.space) * problem.actions) > MOST_WEIGHTS:
             raise InputError(
-                f"{features} would need {weights:,} weights on {problem.name}, and the most is "
-                f"{MOST_WEIGHTS:,}; give features= with fewer tiles or a lower order, or use states of fewer "
-                "parts"
+                f"{features} would need {f'{weights:,}' if weights < 10**15 else 'over 10^15'} weights on "
+                f"{problem.name}, and the most is {MOST_WEIGHTS:,}; give features= with fewer tiles or a "
+                "lower order, or use states of fewer parts"
             )
         return features.coding(problem.space)
 

@@ -40,6 +40,7 @@ from regretless.live.tabular_kernel import (
     TabularRequest,
     serve,
 )
+from regretless.live.tabular_pickles import from_first_format
 from regretless.primitives.records import tables_of
 from regretless.problems.gym.gym_env import MOST_PAIRS, digits, space_of
 from regretless.rules.tabular.base import TabularRule
@@ -255,26 +256,26 @@ class TabularAgent(Guarded):
             fresh = Seeder.allocate(integer_seed(None)).start(0).rule
             self._kernel.rng.state[...] = fresh.state
 
-    def _cells(self) -> list[NDArray[Any]]:
+    def _cells(self) -> dict[str, Any]:
         kernel, menus = self._kernel, self._kernel.menus
-        ring = (
-            [menus.features, menus.parts, menus.legal, menus.newest]
-            if isinstance(menus, RecentStates)
-            else []
-        )
-        tables = [kernel.now, kernel.rng.state, kernel.point, self._legal, *ring]
-        return [np.asarray(table) for table in (*tables, *tables_of(self._storage.memory).values())]
+        cells = {"now": kernel.now, "rng": kernel.rng.state, "legal": self._legal, "point": kernel.point}
+        if isinstance(menus, RecentStates):
+            ring = ("features", "parts", "legal", "newest")
+            cells |= {f"recent.{name}": getattr(menus, name) for name in ring}
+        return cells | {f"memory.{name}": table for name, table in tables_of(self._storage.memory).items()}
 
     def __getstate__(self) -> tuple[Any, ...]:
         with self._lock:
             keywords = self._keywords | {"rng": 0 if self._seeded else None}
-            return (self.rule, self.states, self.actions), keywords, [cells.copy() for cells in self._cells()]
+            cells = {name: np.array(each) for name, each in self._cells().items()}
+            return (self.rule, self.states, self.actions), keywords, cells
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        arguments, keywords, stored = state
+        arguments, keywords, stored = state if len(state) == 3 else from_first_format(*state)
         TabularAgent.__init__(self, *arguments, **keywords)
-        for cells, values in zip(self._cells(), stored, strict=True):
-            cells[...] = values
+        for name, cells in self._cells().items():
+            if name in stored:
+                np.asarray(cells)[...] = stored[name]
 
     def __repr__(self) -> str:
         return f"TabularAgent({self.rule}, states={spelled(self.states)}, actions={self.actions})"

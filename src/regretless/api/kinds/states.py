@@ -80,7 +80,7 @@ class ProblemsWithStates(Kind):
                 f"{rule} is a bandit rule; on {problem.name}, use a tabular rule such as QLearning()"
             )
         require_reward_range(rule, *problem.reward_range, problem.name)
-        legal = getattr(problem, "ever_legal", problem.legal)
+        legal: Any = getattr(problem, "ever_legal", problem.legal)
         if problem.states is not None:
             require_can_plan(rule, problem.states, problem.actions, problem.time_limit, problem.name)
             rule.check_policies(legal, getattr(problem, "looks_like", None))

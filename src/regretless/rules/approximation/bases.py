@@ -45,6 +45,8 @@ class Basis:
     scale: float
     rate: float
 
+    is_sparse: ClassVar[bool]
+
     def slot(self, state: Number) -> Number:
         """Return where a state's features are kept."""
         return self.states.slot(state)

@@ -70,4 +70,4 @@ class Cosines(Coding):
         return Dense(states, table, self.columns, 1.0, 2 / (self.weights + 1))
 
     def ones(self) -> Floats:
-        return np.eye(1, self.weights)[0]
+        return np.eye(1, self.weights).ravel()

@@ -75,7 +75,7 @@ class TabularRule(Rule):
 
     def score(self, memory: Memory, state: int, action: int) -> float:
         """Return the number that the greedy policy maximises."""
-        return self.current_q(memory, state)[action]
+        return self.current_q(memory, state)[action]  # type: ignore[no-any-return]
 
     def value(self, memory: Memory, turn: StateTurn) -> float:
         """Return the rule's estimate of a state's value."""

@@ -34,7 +34,7 @@ class Reinforce(PolicyGradientRule):
 
     σ² is the state's mean of (G - b)² in an episode, averaged over all episodes so far. A σ from recent
     episodes alone would shrink rare, large returns, and so favour the wrong action. With features, states
-    share their weights, so n and σ are those of the whole episode.
+    share their weights, so n and σ are those of the whole episode, and the 0.2 is 1.
 
     V is learned either way: it also completes the return of an episode that was cut short.
 

@@ -128,4 +128,4 @@ class Transition:
 
     def ahead(self, value: float) -> float:
         """Return the next state's value, or 0 after termination. A time limit does not terminate."""
-        return where(self.terminated, 0.0, value)
+        return where(self.terminated, 0.0, value)  # type: ignore[no-any-return]
