@@ -222,6 +222,17 @@ def test_a_batch_can_be_longer_than_a_page(store):
     assert store.expire(100, 0, 100) == len(made)
 
 
+@durable_stores
+def test_a_page_of_events_is_limited_by_their_size(store):
+    seen, rng = store.seen, np.random.default_rng(0)
+    for rewards in [np.zeros(40_000)] * 3 + [rng.random(40_000), [1.0]]:  # 4 bytes of JSON each, or 19
+        store.add(Event("update", [], rewards))
+    pages = []
+    while not pages or base.is_full(pages[-1]):
+        pages.append(store.events_after(pages[-1][-1].position if pages else seen))
+    assert [[each.number for each in page] for page in pages] == [[1, 2], [3, 4], [5]]
+
+
 def test_sets_of_arms_are_written_as_ranges():
     for size in range(1, 7):
         for codes in itertools.combinations(range(8, 14), size):

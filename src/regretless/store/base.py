@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from math import isnan
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
@@ -24,6 +24,8 @@ from regretless.store.records import (
 
 PAGE = 2000
 """The most rows that one reading returns, so that no reader keeps the writers waiting."""
+PAGE_BYTES = 2**18
+"""A page of events also ends once their JSON is this long, since one event can be a large batch."""
 SNAPSHOTS_KEPT = 4
 BUSY_TIMEOUT = 60.0
 """The seconds to wait for another process's lock."""
@@ -55,6 +57,21 @@ class Erasure(NamedTuple):
     """Control events, by number, as they are to read from now on."""
     summary: str | None = None
     """The same for the summary."""
+
+
+def first_page(entries: Iterable[Entry]) -> list[Entry]:
+    """Take events until a page is full."""
+    page, size = [], 0
+    for entry in entries:
+        page.append(entry)
+        if (size := size + entry.size) >= PAGE_BYTES or len(page) == PAGE:
+            break
+    return page
+
+
+def is_full(page: Sequence[Entry]) -> bool:
+    """Tell whether more events may follow a page."""
+    return len(page) == PAGE or sum([entry.size for entry in page]) >= PAGE_BYTES
 
 
 def outcome_for(stage: int, expired: int, late: float, is_overdue: bool) -> Outcome:
@@ -290,7 +307,7 @@ class DurableStore(Store):
 
     @abstractmethod
     def events_after(self, seen: Position) -> list[Entry]:
-        """Return the next events, with no gaps. If there are fewer than PAGE, no other was acknowledged."""
+        """Return the next events, with no gaps. Unless the page `is_full`, no other was acknowledged."""
 
     @abstractmethod
     def snapshot(self, maker: str, after: int) -> tuple[Position, str] | None:

@@ -1,14 +1,26 @@
 -- The statements of every visit. A function keeps its plans, as a prepared statement cannot behind a pooler.
 
-CREATE FUNCTION regretless_events_from_3(agent_id integer, seen bigint, most integer)
+-- Return the event seen last, without its body, and the next ones up to a count or a size.
+CREATE FUNCTION regretless_events_from_3(agent_id integer, seen bigint, most integer, bytes_left integer)
 RETURNS SETOF regretless_events_3
 LANGUAGE plpgsql STABLE
 AS $$
+DECLARE
+    entry regretless_events_3;
 BEGIN
-    RETURN QUERY SELECT * FROM regretless_events_3
-    WHERE agent = agent_id
-        AND number >= greatest(seen, (SELECT event FROM regretless_summaries_3 WHERE agent = agent_id))
-    ORDER BY number LIMIT most;
+    FOR entry IN
+        SELECT * FROM regretless_events_3
+        WHERE agent = agent_id
+            AND number >= greatest(seen, (SELECT event FROM regretless_summaries_3 WHERE agent = agent_id))
+        ORDER BY number LIMIT most
+    LOOP
+        IF entry.number = seen THEN
+            entry.body := '';
+        END IF;
+        RETURN NEXT entry;
+        bytes_left := bytes_left - length(entry.body);
+        EXIT WHEN bytes_left <= 0;
+    END LOOP;
 END
 $$;
 

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from math import inf
 from typing import Any
 
-from regretless.store.base import PAGE, Appended, ConflictError, HistoryChangedError
+from regretless.store.base import PAGE, PAGE_BYTES, Appended, ConflictError, HistoryChangedError, first_page
 from regretless.store.postgres_connection import Connection, ConnectionLostError
 from regretless.store.postgres_tables import EVENTS, columns_of
 from regretless.store.records import CHOICES, CONTROLS, DecisionRecord, Entry, Event, Position, new_mark
@@ -23,7 +23,7 @@ MOST_BEHIND = 100
 CONTENDED_FOR = 1.0
 """The seconds after meeting another writer for which a worker expects to meet more."""
 
-EVENTS_FROM = "SELECT number, mark, kind, body FROM regretless_events_from_3(%s, %s, %s)"
+EVENTS_FROM = "SELECT number, mark, kind, body FROM regretless_events_from_3(%s, %s, %s, %s)"
 APPEND = f"SELECT regretless_append_3({', '.join(['%s'] * 19)})"
 FULL, OUT_OF_DATE = 0, -1
 
@@ -50,7 +50,10 @@ class History:
 
     def _from(self, seen: Position, count: int) -> list[Entry]:
         entries = list(
-            map(Entry._make, self._connection.rows(EVENTS_FROM, self._agent, seen.number, count, often=True))
+            map(
+                Entry._make,
+                self._connection.rows(EVENTS_FROM, self._agent, seen.number, count, PAGE_BYTES, often=True),
+            )
         )
         if not entries or entries[0].position != seen:
             raise HistoryChangedError
@@ -72,7 +75,7 @@ class History:
         if (count := entries[-1].number - seen.number + 1) > len(entries):
             self._close_gaps(as_far_as_a_gap(entries, seen.number)[-1].number, entries[-1].number)
             entries = self._from(seen, count)
-        return entries[1:]
+        return first_page(entries[1:])
 
     def append(
         self,

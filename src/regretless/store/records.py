@@ -30,6 +30,8 @@ PENDING, HELD, LEARNED = range(3)
 """The stages of a decision: it has no reward; it has one; a "report" event has it too."""
 
 SHORTEST_COMPRESSED = 512
+ZSTD = b"("
+"""How what Zstandard writes begins, as JSON never does."""
 LARGEST_CONTEXT = 10**6
 """In bytes: of JSON for a dict or a vector, and as stored for a row for each arm."""
 ID = re.compile(r"([0-9a-f]{8,24})-([1-9][0-9]{0,10})(?:-([1-9][0-9]{0,6}))?")
@@ -50,8 +52,8 @@ def compressed(text: str) -> bytes:
 
 
 def expanded(data: bytes) -> bytes:
-    """Undo `compressed`. What Zstandard writes starts with a "(", as JSON never does."""
-    return zstd.decompress(data) if data.startswith(b"(") else data
+    """Undo `compressed`."""
+    return zstd.decompress(data) if data.startswith(ZSTD) else data
 
 
 def pack_context(context: Any) -> bytes:
@@ -144,6 +146,13 @@ class Entry(NamedTuple):
     def position(self) -> Position:
         """Where this event is in the history."""
         return Position(self.number, self.mark)
+
+    @property
+    def size(self) -> int:
+        """The length of its JSON."""
+        if self.body.startswith(ZSTD):
+            return zstd.get_frame_info(self.body).decompressed_size or 0
+        return len(self.body)
 
 
 def events_of(entries: Sequence[Entry]) -> list[Event]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sqlite3
 import time
 import weakref
@@ -22,6 +23,7 @@ from regretless.store.base import (
     HistoryChangedError,
     Outcome,
     Report,
+    first_page,
     outcome_for,
 )
 from regretless.store.columns import COLUMN_PAGE, Page
@@ -73,13 +75,15 @@ class SQLiteStore(DurableStore):
 
     def events_after(self, seen: Position) -> list[Entry]:
         query = """SELECT * FROM events WHERE number >= max(?, (SELECT coalesce(max(event), 0) FROM summary))
-            ORDER BY number LIMIT ?"""
-        found = self._rows(query, seen.number, PAGE + 1)
-        if not found or found[0][:2] != seen:
-            raise HistoryChangedError
-        if found[-1][0] != seen.number + len(found) - 1:
+            ORDER BY number"""
+        with contextlib.closing(self.database.execute(query, (seen.number,))) as found:
+            entries = map(Entry._make, map(verified, found))
+            if not (first := next(entries, None)) or first.position != seen:
+                raise HistoryChangedError
+            page = first_page(entries)
+        if page and page[-1].number != seen.number + len(page):
             raise sqlite3.DatabaseError(f"an event after {seen.number} is missing")
-        return list(map(Entry._make, found[1:]))
+        return page
 
     def _control_entries(self) -> list[Entry]:
         return list(map(Entry._make, self._rows(f"SELECT * FROM events WHERE {IS_CONTROL} ORDER BY number")))
