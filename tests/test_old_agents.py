@@ -69,6 +69,10 @@ def taught_afresh(name, arms, then, folder):
 
 def assert_same_decisions(decisions, then):
     now = json.loads(json.dumps(decisions.assign(time=decisions.time.astype(str)).to_dict("list")))
+    if (
+        np.ndim(then.get("context", [None])[0]) == 2
+    ):  # rows were listed by code, and now have their arms' names
+        then = then | {"context": [dict(zip("012", rows, strict=True)) for rows in then["context"]]}
     pd.testing.assert_frame_equal(pd.DataFrame(now)[list(then)], pd.DataFrame(then), check_exact=True)
 
 

@@ -82,8 +82,6 @@ def export(
             for arms in set(frame[column].dropna())
         }
         frame[column] = pd.Series([cells.get(arms, "") for arms in frame[column]], dtype=str)
-    if "context" in frame:
-        frame["context"] = with_named_rows(frame.context, place, name)
     for column in {"context", "arm_features"}.intersection(frame.columns):
         frame[column] = pd.Series(
             ["" if each is None else json.dumps(each) for each in frame[column]], dtype=str
@@ -154,22 +152,6 @@ def upgrade(place: Place, name: Name = None) -> None:
 
     with opened(place, name) as store, store.transaction(writing=True):
         print(f"{store} has format {FORMAT}", file=sys.stderr)
-
-
-def with_named_rows(contexts: Any, place: str, name: str | None) -> Any:
-    """Name the arms in those contexts that have a row for each, since a reader lacks their codes."""
-    from regretless.live.context_forms import has_rows
-    from regretless.store.reading import opened, outline
-
-    with opened(place, name) as store:
-        names = list(map(str, outline(store).names))
-    return contexts.map(
-        lambda rows: (
-            {arm: row for arm, row in zip(names, rows, strict=False) if row is not None}
-            if has_rows(rows)
-            else rows
-        )
-    )
 
 
 def as_named(arms: list[str], place: str, name: str | None) -> list[Any]:

@@ -89,7 +89,7 @@ class DurableSession(Session):
         try:
             with self.store.transaction(writing=writing):
                 if latest:
-                    if not is_brief(news := replay.news()):
+                    if not is_brief(news := replay.news()) or replay.has_more:
                         return None
                     self._take(replay.with_contexts(news))
                 start = replay.seen
@@ -118,7 +118,8 @@ class DurableSession(Session):
     def _catch_up(self) -> None:
         """Take in a long stretch of the history, holding no lock meanwhile."""
         for news in self.replay.pages():
-            if sum([len(event.arms) for _, event in news]) >= max(PAGE, self.replay.rows_a_snapshot):
+            rows = sum([len(event.arms) for _, event in news])
+            if self.replay.has_more or rows >= max(PAGE, self.replay.rows_a_snapshot):
                 with self.store.transaction(writing=False):
                     self.is_stale = bool(self.store.snapshot(self.replay.maker, self.seen.number))
                 if self.is_stale:
@@ -212,8 +213,8 @@ class DurableSession(Session):
 
 
 def is_brief(news: News) -> bool:
-    """Tell whether events are the last ones, and quick to apply."""
-    if len(news) >= PAGE or any(event.kind in CONTROLS for _, event in news):
+    """Tell whether events are quick to apply."""
+    if any(event.kind in CONTROLS for _, event in news):
         return False
     return sum([len(event.arms) for _, event in news]) <= MOST_REPLAYED_UNDER_LOCK
 
@@ -245,7 +246,7 @@ def prune(replay: Replay, made_by: float, now: float) -> int:
         with store.transaction(writing=False):
             news = replay.news()
         needed += [number for _, event in news if event.kind == "report" for number in event.decisions]
-        if len(news) < PAGE:
+        if not replay.has_more:
             break
         replay.seen = news[-1][0]
     rows = pruning.prunable(columns, old, needed)

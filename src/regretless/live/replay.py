@@ -26,7 +26,7 @@ from regretless.live.rewards import RewardRecord
 from regretless.live.state import AgentState
 from regretless.live.tables import Tables
 from regretless.rules.base import BanditRule
-from regretless.store.base import PAGE, DurableStore, HistoryChangedError
+from regretless.store.base import DurableStore, HistoryChangedError, is_full
 from regretless.store.records import CONTROLS, Event, Origin, Position, events_of, to_json
 
 ROWS_A_SNAPSHOT = 1000
@@ -50,6 +50,8 @@ class Replay:
         use_snapshot: bool = True,
     ) -> None:
         self.store, self.own_rules, self.candidate = store, own_rules, candidate
+        self.has_more = False
+        """Whether more events may follow the latest `news`."""
         with store.transaction(writing=False):
             (origin, self.seen), summary = store.origin(), store.summary()
             controls = store.control_events()
@@ -138,6 +140,7 @@ class Replay:
     def news(self) -> News:
         """Return the next events, without their decisions' contexts."""
         entries = self.store.events_after(self.seen)
+        self.has_more = is_full(entries)
         return (
             [(entry.position, event) for entry, event in zip(entries, events_of(entries), strict=True)]
             if entries
@@ -167,7 +170,7 @@ class Replay:
             with self.store.transaction(writing=False):
                 news = self.with_contexts(self.news())
             yield news
-            if len(news) < PAGE:
+            if not self.has_more:
                 return
 
     def take(self, news: News) -> None:

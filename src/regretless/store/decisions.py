@@ -128,7 +128,7 @@ def optional_columns(records: list[DecisionRecord], names: Sequence[Any]) -> Ite
     if any(each.available for each in records):
         yield "available", pd.Series(named_sets([each.available for each in records], names), dtype=object)
     if any(each.context for each in records):
-        contexts = unpack_all([each.context for each in records])
+        contexts = [by_name(each, names) for each in unpack_all([each.context for each in records])]
         yield "context", pd.Series([contexts[row] for row in firsts], dtype=object)
     if any(each.slot for each in records):
         yield "slot", pd.Series([each.slot - 1 if each.slot else None for each in records], dtype="Int64")
@@ -138,6 +138,13 @@ def optional_columns(records: list[DecisionRecord], names: Sequence[Any]) -> Ite
         )
     if any(each.late is not None for each in records):
         yield "late", pd.Series([each.late for each in records], dtype=float)
+
+
+def by_name(context: Any, names: Sequence[Any]) -> Any:
+    """Name the rows of a context that has one for each arm. Leave any other as it is."""
+    if not isinstance(context, list) or isinstance(context[0], int | float):
+        return context
+    return {name: row for name, row in zip(names, context, strict=False) if row is not None}
 
 
 def changed_features(catalogue: Catalogue, events: list[int], names: Sequence[Any]) -> list[Any]:
