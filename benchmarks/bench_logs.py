@@ -194,10 +194,30 @@ def replaying(size, steps, runs=128):
     return race("`replay` of LinUCB, 10 arms and 7 features", "M steps/s", ours, {"NumPy": [theirs]}, 1)
 
 
+def long_replay(size):
+    """Time the default replay of a long log, beside one run of the same rule in NumPy."""
+    frame = visits(size)
+    log, x = (
+        rl.read_log(frame, context=frame.columns[:-3]),
+        pd.get_dummies(frame.iloc[:, :-3]).to_numpy(float),
+    )
+    steps = size * 97 // (100 * ARMS)
+    theirs = (lambda: numpy_replay(x, frame.arm.to_numpy(), log.reward, steps, 1), 1)
+    task = f"`replay` of LinUCB, {size:,} rows of 74 features: 3 runs and 10 resampled logs, against one run"
+    return race(
+        task,
+        "replays/s",
+        (lambda: rl.replay(log, rl.LinUCB(), steps=steps, rng=0), 1),
+        {"NumPy": [theirs]},
+        1,
+    )
+
+
 def rows():
     yield speed(10**6)
     yield summary(10**6)
     yield learning(10**6, from_file=False)
     yield learning(10**6, from_file=True)
     yield replaying(20_000, 1000)
+    yield long_replay(100_000)
     yield memory(10**7)

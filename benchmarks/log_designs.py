@@ -65,7 +65,6 @@ def marginal(frame):
 IN_SLATES = {"slot": "position", "slate": "page"}
 CASES = {
     "400 users with 20 rows each": (users, {"user": "user"}, "a", 0.2),
-    "the same, without `user=`": (users, {}, "a", 0.2),
     "60 users with 50 rows each, rate 0.02": (
         lambda rng: users(rng, 60, 50, 0.02),
         {"user": "user"},

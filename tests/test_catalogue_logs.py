@@ -67,6 +67,18 @@ def test_contexts_with_a_row_for_each_arm_are_kept(tmp_path):
     policy = rl.learn_policy(log)
     assert [policy.select({"x": [u, 1, 0], "y": [u, 0, 1]}) for u in (0, 1)] == ["y", "x"]
     assert rl.evaluate(log, policy).value.dr == pytest.approx(1, abs=0.01)
+    with pytest.warns(UserWarning, match="do not say whose"):
+        assert rl.read_log(frame.assign(context=[[[0], [1]]] * 600)).arm_rows is None
+
+
+def test_embeddings_too_long_to_multiply_out_still_meet():
+    rng = np.random.default_rng(0)
+    items, tastes, arm = rng.normal(size=(50, 40)), rng.normal(size=(1000, 40)), rng.integers(50, size=1000)
+    frame = pd.DataFrame({"taste": list(tastes), "arm": arm, "reward": (tastes * items[arm]).sum(axis=1)})
+    features = {number: {"vector": item} for number, item in enumerate(items)}
+    policy = rl.learn_policy(rl.read_log(frame, context="taste", arm_features=features), assume_uniform=True)
+    taste = rng.normal(size=40)
+    assert np.corrcoef(policy.predict({"taste": taste}), items @ taste)[0, 1] > 0.95
 
 
 @dataclass(frozen=True)
@@ -155,7 +167,10 @@ def test_one_regressor_serves_all_arms_that_have_features():
         (lambda log: rl.evaluate(xor(), 0, model=Cells()), "context="),
         (lambda log: rl.learn_policy(log).select([1], arms=ARTICLES), "leave it out"),
         (lambda log: rl.read_log(news(), arm_features={"n0": {"length": 1}}), "nothing for the arm 'n1'"),
-        (lambda log: rl.read_log(own_rows().assign(context=[[[0], [1]]] * 600)), "name the rows by arm"),
+        (
+            lambda log: rl.read_log(own_rows().assign(context=[{"x": [0], "y": [1]}] + [{"z": [1]}] * 599)),
+            "name the rows by arm",
+        ),
     ],
 )
 def test_bad_input_is_named(call, message):

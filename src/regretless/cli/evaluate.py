@@ -155,7 +155,7 @@ def evaluate(
         exact_names=exact_names,
         header=header,
         delimiter=delimiter,
-        sheet=sheet and one_or_by_arm("--sheet", sheet),
+        sheet=one_or_by_arm("--sheet", sheet) if sheet else None,
         decimal=decimal,
         day_first=day_first,
         encoding=encoding,

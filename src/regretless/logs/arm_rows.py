@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from regretless.base.contexts import Contexts
 from regretless.base.errors import InputError
 from regretless.base.features import Context, checked_context, is_list, position_key
 from regretless.readers import parsing
-from regretless.readers.contexts import decoded
+from regretless.readers.contexts import decoded, first_filled
 
 NONE = -1
 
@@ -63,8 +64,7 @@ def checked_rows(cell: Any, order: Sequence[str]) -> dict[str, Context]:
     """Check a context with a row for each arm: by name, or else in the order of an agent's arms."""
     if not (isinstance(cell, Mapping) or is_list(cell)):
         raise InputError(f"expected a row for each arm, like the first, got {checks.shown(cell)}")
-    names = order or range(len(cell))
-    named = cell.items() if isinstance(cell, Mapping) else zip(names, cell, strict=False)
+    named = cell.items() if isinstance(cell, Mapping) else zip(order, cell, strict=False)
     return {
         parsing.spelled(arm): checked_context(row, f"context[{arm!r}]")
         for arm, row in named
@@ -97,6 +97,13 @@ class ArmRowReader:
 
     def add_contexts(self, start: int, column: pd.Series) -> None:
         """Take in a part of a column of contexts."""
+        if not self.order and is_list(first_filled(column)):
+            warnings.warn(
+                "the contexts were not read, since they have a row for each arm but do not say whose; "
+                "use agent.log(), or name the rows by arm in a dict, or give context=[]",
+                stacklevel=2,
+            )
+            return
         for row, cell in filled_cells(column):
             try:
                 self.rows[start + row] = checked_rows(decoded(cell), self.order)
@@ -117,7 +124,7 @@ class ArmRowReader:
                 )
 
     def fields(self, arms: Sequence[str], arm: NDArray[np.int32], latest: Any) -> dict[str, Any]:
-        """Return a log's fields, given the features that the user or an agent says that the arms have now."""
+        """Return a log's fields, given any features that the user says that the arms have."""
         if self.rows:
             return self.own_rows(arms, arm)
         now = {} if latest is None else checked_catalogue(latest)

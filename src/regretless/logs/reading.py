@@ -51,7 +51,7 @@ class Request:
     order: Sequence[str]
     """Arms that come first, in this order."""
     arm_features: Any = None
-    """Those that the arms have now."""
+    """Those that the user gave, if not as a column."""
 
     def wanted(self) -> tuple[Any, ...]:
         """Return every column that may be read, the arm's and the reward's first."""
@@ -176,7 +176,7 @@ class Reader:
         """Return a part's columns as arrays, by role."""
         numeric = {role: column for role, column in columns.items() if role in cells.RANGES}
         self.mark = self.mark or parsing.decimal_mark(numeric.values())
-        found = {}
+        found: dict[str, NDArray[Any]] = {}
         if arm is None:
             found["arm"] = self.arms.codes(columns["arm"], part)
             require_all(found["arm"] >= 0, columns["arm"], "arm")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
@@ -107,7 +108,8 @@ class ContextSampler(RejectionSampler):
         rows, size = self.rows, len(self.rows.order)
         if rows.arms is None:
             added = 2 * len(self.arms)
-            like, arm = np.linspace(0, size - 1, added, dtype=int), np.arange(added, dtype=np.int32) // 2
+            like = np.linspace(0, size - 1, added, dtype=int)
+            arm: NDArray[Any] = np.arange(added, dtype=np.int32) // 2
         else:  # the arms share a model, so one pair of rows will do
             added, like = 2, np.full(2, size - 1)
             arm = rows.arm[like]

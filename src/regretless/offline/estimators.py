@@ -118,7 +118,7 @@ class WeightedPolicy:
             return None
         table = np.broadcast_to(model.table, (len(log), len(log.arms)))
         predicted = np.take_along_axis(table, log.arm[log.rows_above], 1)
-        return np.asarray(self.borrowed - (shares * predicted).sum(axis=1)) / model.mean_weight
+        return np.asarray((self.borrowed - (shares * predicted).sum(axis=1)) / model.mean_weight)
 
     @cached_property
     def never_varied(self) -> bool:

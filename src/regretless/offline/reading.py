@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from regretless.base import checks
 from regretless.base.checks import Floats
@@ -134,8 +135,6 @@ def read_log(
             names, retired, _ = outline(store)
         tables = [Table(Frame(read_decisions(file.path, request.pending)), tables[0].name)]  # type: ignore[arg-type]
         request = replace(request, exact_names=True, order=list(map(parsing.spelled, names)))
-    if arm_features is None and isinstance(frame := tables[0].rows, Frame):
-        request = replace(request, arm_features=frame.frame.attrs.get("arm_features"))
     fields = read_fields(tables, request)
     if probability is None:  # the user says that no column holds them
         for name in [name for name in fields["unread"].columns if parsing.plain(name) in LIKE_PROBABILITY]:
@@ -160,7 +159,7 @@ def is_agents(file: File) -> bool:
     return file.path.is_file() and first_bytes(file.path).startswith(SQLITE)
 
 
-def require_no_totals(arms: Sequence[str], rewards: Floats) -> None:
+def require_no_totals(arms: Sequence[str], rewards: NDArray[Any]) -> None:
     """Refuse a spreadsheet's row of totals, which would pass for an arm."""
     for arm, total in zip(arms, rewards, strict=True):
         if parsing.plain(arm).rstrip(":") in TOTALS and math.isclose(2 * total, rewards.sum(), rel_tol=1e-3):
@@ -216,11 +215,9 @@ def agent_log(decisions: pd.DataFrame, arms: Iterable[Any], retired: Iterable[An
     roles = {role: role for role in (*NEEDED, "probability", COVERED)}
     order = list(map(parsing.spelled, arms))
     request = Request(roles, ContextColumns(None, None), (), None, None, "wait", None, True, (), order)
-    request = replace(request, arm_features=decisions.attrs.get("arm_features"))
     fields = read_fields([Table(Frame(decisions))], request)
-    return Log(
-        **fields | {"unread": {}, "in_order": True, "retired": frozenset(map(parsing.spelled, retired))}
-    )
+    fields |= {"unread": {}, "in_order": True, "retired": frozenset(map(parsing.spelled, retired))}
+    return Log(**fields)
 
 
 def as_log(value: Any, **contexts: Any) -> Log:

@@ -122,7 +122,9 @@ def range_of(log: LogData, stated: Any) -> RewardRange:
             "the rewards are totals, and do not count successes, so their spread is unknown; give the lowest "
             "and highest reward of one decision, as in reward_range=(0, 500)"
         )
-    is_binary = log.trials is not None or log.boolean or (most == 1 and ((log.reward == 0) | (log.reward == 1)).all())
+    is_binary = (
+        log.trials is not None or log.boolean or (most == 1 and ((log.reward == 0) | (log.reward == 1)).all())
+    )
     return RewardRange.of(least, most, bool(is_binary), stated)
 
 

@@ -72,7 +72,7 @@ def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
     if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
         column = column.map(lambda cell: cell if pd.api.types.is_scalar(cell) else str(cell))
     positions, values = pd.factorize(column)
-    if column.dtype.kind == "f" and column.dtype.itemsize < 8:  # 9.99, and not 9.989999771118164
+    if column.dtype.type in (np.float32, np.float16):  # 9.99, and not 9.989999771118164
         return positions, [*(float(str(column.dtype.type(value))) for value in values), None]
     return positions, [*values.tolist(), None]
 
