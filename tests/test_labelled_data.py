@@ -88,6 +88,12 @@ def test_a_file_with_no_header_loses_no_row(tmp_path, between):
             rl.ClassificationBandit(path, labels)
 
 
+def test_a_label_that_occurs_once_is_no_heading(tmp_path):
+    (path := tmp_path / "table.data").write_text("a,b,yes\nc,d,maybe\nc,b,no\na,d,yes\nc,d,maybe\n")
+    with pytest.raises(rl.InputError, match=r"row 3 would be the header.*header=False"):
+        rl.ClassificationBandit(path, "no")
+
+
 def test_a_label_spelled_two_ways_is_asked_about():
     features, labels = np.eye(4), [">50K", "<=50K", ">50K.", "<=50K"]
     with pytest.raises(rl.InputError, match=r"aliases=\{'>50K\.': '>50K'\}"):

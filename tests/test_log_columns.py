@@ -44,6 +44,13 @@ def test_a_title_does_not_make_spaces_the_delimiter(tmp_path):
     assert decisions(rl.read_log(saved(tmp_path, "Item,Paid\na,2\n"), arm=0, reward=-1)) == [("a", 2)]
 
 
+def test_a_last_column_may_be_mostly_blank_but_a_row_may_not_grow(tmp_path):
+    options = {"header": False, "arm": 0, "reward": 1}
+    assert len(rl.read_log(saved(tmp_path, "a,1,\nb,0,\na,1,\nb,1,note\n"), **options)) == 4
+    with pytest.raises(rl.InputError, match="row 4 has more cells"):
+        rl.read_log(saved(tmp_path, "a,1\nb,0\na,1\nb,1,5\n"), **options)
+
+
 def test_a_missing_cell_among_spaces_does_not_shift_the_others(tmp_path):
     with pytest.raises(rl.InputError, match="row 3 has fewer than 3 cells"):
         rl.read_log(saved(tmp_path, "1 0 5\n2 1 5\n2   5\n1 1 4\n"), header=False, arm=0, reward=1)
@@ -54,7 +61,7 @@ def test_each_arm_may_have_its_own_file_sheet_table_or_list(tmp_path):
     with pd.ExcelWriter(book := tmp_path / "book.xlsx") as writer:
         old.to_excel(writer, sheet_name="A", index=False)
         new.to_excel(writer, sheet_name="B", index=False)
-    files = {"old": saved(tmp_path, "reward\n0\n1,5\n", "a"), "new": saved(tmp_path, new.to_csv(), "b")}
+    files = {"old": saved(tmp_path, "reward\n0\n1,5\n\n", "a"), "new": saved(tmp_path, new.to_csv(), "b")}
     for log in (
         rl.read_log(files),
         rl.read_log({"old": old, "new": pl.DataFrame(new.to_dict("list"))}),
@@ -67,6 +74,8 @@ def test_each_arm_may_have_its_own_file_sheet_table_or_list(tmp_path):
         (files, {"in_order": True}, "time="),
         ({"old": old, "new": new.assign(Reward="x")}, {}, "the table of 'new': row 0"),
         ({"old": [1, None], "new": [1]}, {}, "missing"),
+        ({"old": saved(tmp_path, "reward\n1\n\n2\n\n"), "new": new}, {}, "row 3.*pending=0"),
+        ({"old": old.assign(arm=["old", "new"]), "new": new}, {}, "several arms"),
         ({"old": old, "new": new[:0]}, {}, "no rows"),
         ({"arm": ["a"], "reward": [1]}, {}, "DataFrame"),
         (book, {}, "sheet={'A': 'A', 'B': 'B'}"),

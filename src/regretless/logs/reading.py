@@ -116,6 +116,8 @@ class Reader:
         header = list(part.rows.columns)
         places = self.places(header, has_arms=arm is None)
         columns = {role: part.rows.iloc[:, place] for role, place in places.items()}
+        if arm is not None:
+            self.require_one_arm(part)
         found = self.converted(columns, part, arm)
         if self.pieces and (patchy := (found.keys() ^ self.pieces.keys()) - self.unnamed):
             raise InputError(f"only some rows have {self.names[min(patchy)]!r}; give it in every row")
@@ -127,6 +129,15 @@ class Reader:
         taken |= self.add_features(part, columns, found["arm"])
         others = (place for place in range(len(header)) if place not in taken)
         self.unread.add(part, [place for place in others if not ROW_NUMBERS.fullmatch(str(header[place]))])
+
+    def require_one_arm(self, part: Part) -> None:
+        """Refuse one arm's table that has a column of several arms."""
+        name = self.names["arm"]
+        place = parsing.find_column(list(part.rows.columns), name) if isinstance(name, str) else None
+        if place is not None and part.rows.iloc[:, place].nunique() > 1:
+            raise InputError(
+                f"the column {name!r} has several arms; give this table by itself, not in a dict"
+            )
 
     def add_features(self, part: Part, columns: dict[str, pd.Series], arm: NDArray[np.int32]) -> set[int]:
         """Read a part's contexts and its arms' features, and return the contexts' positions."""

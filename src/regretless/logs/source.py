@@ -52,7 +52,7 @@ def tables_of(source: Any, columns: Sequence[Any], layout: Layout, sheet: Any) -
     tables = []
     for arm, each in sources.items():
         if not isinstance(each, str | PathLike | Mapping | pd.DataFrame) and np.ndim(each) == 1:
-            each = pd.DataFrame({columns[1]: pd.Series(each), "row": range(len(each))})  # so none is blank
+            each = pd.DataFrame({columns[1]: pd.Series(each)})
         own = sheet.get(arm) if isinstance(sheet, Mapping) else sheet
         table = table_of(each, columns, replace(layout, sheet=own))
         name = f"{table.name}, sheet {own!r}" if own else table.name or f"the table of {arm!r}"
@@ -62,9 +62,11 @@ def tables_of(source: Any, columns: Sequence[Any], layout: Layout, sheet: Any) -
 
 
 def table_of(source: Any, columns: Sequence[Any], layout: Layout) -> Table:
-    """Take a path, a DataFrame or an Arrow table."""
+    """Take a path, a DataFrame, an array or an Arrow table."""
     if isinstance(source, pd.DataFrame):
         return Table(Frame(source.copy(deep=False)))
+    if isinstance(source, np.ndarray) and source.ndim == 2:
+        return Table(Frame(pd.DataFrame(source).add_prefix("x")))
     if hasattr(source, "__arrow_c_stream__") and not isinstance(source, pd.Series):
         return Table(Frame(arrow_frame(source, columns)))
     if not isinstance(source, str | PathLike):

@@ -15,7 +15,7 @@ from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.readers import parsing
 from regretless.readers.layout import HEADER_WITHIN, Header, Layout, filled_width, find_header
-from regretless.readers.parts import Part, rows_at_once
+from regretless.readers.parts import Part, filled_rows, rows_at_once
 
 DELIMITERS = "\t;,| "
 """Those that are less often a part of a cell come first. A space stands for any run of spaces and tabs."""
@@ -80,8 +80,10 @@ def delimited_parts(
     delimiter, header, widths = best_split(text, top, columns, layout)
     header.require_no_data()
     width = len(header.names)
-    if not layout.header and 2 * widths.count(width) < len(widths) and widths[0] < width:
-        width = widths[0]
+    if not layout.header and 2 * widths.count(width) < len(widths):
+        # A few wider rows are faulty, unless the first row has blank cells for them.
+        first_line = top.lstrip("\n").partition("\n")[0]
+        width = min(width, max(widths[0], 0 if delimiter == " " else first_line.count(delimiter) + 1))
     names, wanted = (
         header.names[:width],
         [parsing.find_column(header.names[:width], name) for name in columns],
@@ -108,10 +110,16 @@ def delimited_parts(
         if len(surplus := parsing.without_blank_rows(chunk.iloc[:, width:].dropna(how="all"))):
             raise InputError(
                 f"row {surplus.index[0]} has more cells than the table has columns; "
-                f"put quotes around any value that contains {delimiter!r}"
+                f"put quotes around any value that contains {delimiter!r}, or give another one, such as "
+                "delimiter=' ' for any run of spaces and tabs"
             )
-        rows = parsing.without_blank_rows(chunk.iloc[:, :width].set_axis(names, axis=1))
-        if delimiter == " " and (short := checks.first(rows.iloc[:, -1].isna().to_numpy())) is not None:
+        is_last = len(chunk) < rows_at_once(width)
+        rows = filled_rows(chunk.iloc[:, :width].set_axis(names, axis=1), ends_a_file=is_last)
+        if (
+            delimiter == " "
+            and width > 1
+            and (short := checks.first(rows.iloc[:, -1].isna().to_numpy())) is not None
+        ):
             raise InputError(
                 f"row {rows.index[short]} has fewer than {width} cells, and spaces cannot show which is "
                 "missing; write NA in its place"

@@ -80,8 +80,19 @@ def find_header(rows: Sequence[Sequence[Any]], columns: Sequence[Any], layout: L
     numbered = {name % len(names) for name in columns if names and parsing.is_position(name)}
     is_numbered = bool(numbered) and (2 * len(numbers) >= len(names) or not numbered.isdisjoint(numbers))
     follows_data = best > 0 and number_places(rows[best - 1]) == numbers and len(cells[best - 1]) > 1
-    is_data = bool(numbers) and (follows_data or is_numbered)
-    return Header(names, best + 1, len(cells[best] & wanted), is_data and not counts_from_0(names))
+    matches = len(cells[best] & wanted)
+    is_data = (bool(numbers) and (follows_data or is_numbered)) or (
+        matches == 1 and is_among_data(rows, best)
+    )
+    return Header(names, best + 1, matches, is_data and not counts_from_0(names))
+
+
+def is_among_data(rows: Sequence[Sequence[Any]], place: int) -> bool:
+    """Tell whether the row above this one is as wide, and has a value that recurs in a row below."""
+    if not place or not 1 < (width := filled_width(rows[place])) == filled_width(above := rows[place - 1]):
+        return False
+    filled = [column for column in range(width) if not parsing.is_blank(above[column])]
+    return any(row[column] == above[column] for row in rows[place + 1 :] for column in filled)
 
 
 def counts_from_0(names: Sequence[str]) -> bool:

@@ -59,7 +59,7 @@ def require_column(header: Sequence[Any], name: object, role: str) -> int:
     if not header:
         hint = "the first row must name the columns"
     elif is_position(name):
-        hint = f"count from 0 to {len(header) - 1}"
+        hint = f"count from 0 to {len(header) - 1} or, if there should be more columns, give their delimiter"
     elif any(not isnan(number(cell, ".")) for cell in header if isinstance(cell, str)):
         hint = f"{suggestion(name, header)}. If no row names the columns, give header=False and their numbers"
     else:

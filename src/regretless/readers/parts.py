@@ -37,7 +37,15 @@ class Frame:
         """Cut it up. An empty one still has columns, so it is one part."""
         size = rows_at_once(self.frame.shape[1])
         for start in range(0, max(len(self.frame), 1), size):
-            yield Part(without_blank_rows(self.frame.iloc[start : start + size]), in_memory=True)
+            yield Part(filled_rows(self.frame.iloc[start : start + size]), in_memory=True)
+
+
+def filled_rows(rows: pd.DataFrame, *, ends_a_file: bool = False) -> pd.DataFrame:
+    """Leave out blank rows. In a single column they are missing values, unless they end a file."""
+    filled = without_blank_rows(rows)
+    if rows.shape[1] != 1:
+        return filled
+    return rows if not ends_a_file else rows.loc[: filled.index[-1]] if len(filled) else filled
 
 
 def rows_at_once(columns: int) -> int:

@@ -22,8 +22,7 @@ from regretless.base.errors import InputError
 from regretless.readers.columnar import parquet_parts
 from regretless.readers.delimited import delimited_parts
 from regretless.readers.layout import HEADER_WITHIN, Layout, find_header
-from regretless.readers.parsing import without_blank_rows
-from regretless.readers.parts import Part
+from regretless.readers.parts import Part, filled_rows
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -156,7 +155,7 @@ class File:
         cells = sheets[best].to_python(skip_empty_area=False)[header.row :]
         rows = pd.DataFrame([row[: len(header.names)] for row in cells], columns=header.names, dtype=object)
         rows.index += header.row + 1
-        return Part(without_blank_rows(rows), True)
+        return Part(filled_rows(rows, ends_a_file=True), True)
 
 
 def json_parts(text: TextIO) -> Iterator[Part]:
