@@ -71,7 +71,8 @@ def test_contexts_with_a_row_for_each_arm_are_kept(tmp_path):
         assert rl.read_log(frame.assign(context=[[[0], [1]]] * 600)).arm_rows is None
 
 
-def test_embeddings_too_long_to_multiply_out_still_meet():
+def test_embeddings_too_long_to_multiply_out_still_meet(monkeypatch):
+    monkeypatch.setattr("regretless.offline.bilinear_model.MOST_PRODUCTS", 16)
     rng = np.random.default_rng(0)
     items, tastes, arm = rng.normal(size=(50, 40)), rng.normal(size=(1000, 40)), rng.integers(50, size=1000)
     frame = pd.DataFrame({"taste": list(tastes), "arm": arm, "reward": (tastes * items[arm]).sum(axis=1)})
