@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
+from regretless.base.checks import is_number
 from regretless.base.settings import Settings, is_ours
 from regretless.compiler.fingerprint import Walk, outside_values, walk_of
 from regretless.engine.blocks import Job
@@ -18,7 +17,8 @@ from regretless.engine.blocks import Job
 def users_parts(value: Any) -> Iterator[Any]:
     """Yield the user's own rules, problems, schedules, measures and functions within a job."""
     if isinstance(value, tuple):
-        yield from (part for each in value if not np.isscalar(each) for part in users_parts(each))
+        if value and not is_number(value[0]):  # a list of numbers may be long
+            yield from (part for each in value for part in users_parts(each))
     elif callable(value) or (isinstance(value, Settings) and not value.is_built_in()):
         yield value
     elif dataclasses.is_dataclass(value):
