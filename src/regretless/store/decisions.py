@@ -49,7 +49,7 @@ def named_sets(packed: list[str | None], names: Sequence[Any]) -> list[tuple[Any
 def is_old(times: Floats, window: float | None, now: float) -> NDArray[np.bool_]:
     """Tell which decisions are past their deadline. One from the future goes by the next that is not."""
     witnesses = np.minimum.accumulate(np.where(times <= now, np.arange(len(times)), len(times))[::-1])[::-1]
-    return np.append(times, np.inf)[witnesses] <= (-np.inf if window is None else now - window)  # type: ignore[no-any-return]
+    return np.append(times, np.inf)[witnesses] <= (-np.inf if window is None else now - window)
 
 
 def decisions_frame(

@@ -8,7 +8,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
 from math import isnan, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from regretless.store.records import (
     LEARNED,
@@ -69,7 +69,7 @@ class Table(NamedTuple):
 
     def record(self, row: int) -> DecisionRecord:
         """Read a row."""
-        cells = [column[row] for column in self]  # type: ignore[index]
+        cells: list[Any] = [column[row] for column in self]
         reward, expired, stage, late = cells[10:]
         outcome = None if stage == PENDING else reward, expired, int(stage == LEARNED)
         return DecisionRecord._make(
