@@ -1,4 +1,4 @@
-"""Prints the coverage table in docs/choosing.md: `python benchmarks/interval_coverage.py [repeats]`."""
+"""Prints the coverage table in docs/validation.md: `python benchmarks/interval_coverage.py [repeats]`."""
 
 import sys
 
