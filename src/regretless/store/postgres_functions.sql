@@ -100,6 +100,15 @@ DECLARE
     outcomes text[];
     places tid[];
 BEGIN
+    IF cardinality(numbers) = 1 THEN  -- the usual case takes one statement
+        UPDATE regretless_decisions_3
+        SET reward = rewards[1], stage = 1, staged_by = txid_current(), reported_by = call_mark
+        WHERE agent = agent_id AND number = numbers[1] AND token = tokens[1]
+            AND reward IS NULL AND late IS NULL AND time > made_after;
+        IF FOUND THEN
+            RETURN 't';
+        END IF;
+    END IF;
     SELECT array_agg(place), array_agg(CASE
         WHEN token IS DISTINCT FROM given_token THEN 'u'
         WHEN reported_by = call_mark THEN CASE WHEN late IS NULL THEN 't' ELSE 'l' END

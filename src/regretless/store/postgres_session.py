@@ -39,14 +39,13 @@ FOR_THE_SESSION = b"".join(
 
 def as_text(value: Any) -> bytes | None:
     """Spell a value as PostgreSQL reads it. A list holds numbers, or strings that need no escapes."""
-    if value is None:
-        return None
-    if isinstance(value, bytes):
-        return b"\\x" + value.hex().encode()
-    if isinstance(value, list | tuple):
+    kind = type(value)
+    if kind is tuple or kind is list:
         items = to_json(value)[1:-1] if len(value) != 1 else "NULL" if value[0] is None else f'"{value[0]}"'
         return f"{{{items}}}".encode()
-    return str(value).encode()
+    if kind is bytes:
+        return f"\\x{value.hex()}".encode()
+    return None if value is None else str(value).encode()
 
 
 class Session:
