@@ -1,4 +1,4 @@
-"""Prints the coverage table in docs/validation-logs.md: `python benchmarks/policy_coverage.py [repeats]`.
+"""Prints the coverage table in docs/validation.md: `python benchmarks/policy_coverage.py [repeats]`.
 
 Each log is drawn from known mean rewards. The truth is the learned policy's mean reward on many new users.
 """

@@ -255,8 +255,8 @@ def test_a_log_is_uniform_only_if_the_user_says_so():
     with pytest.raises(rl.InputError, match="assume_uniform"):
         rl.evaluate(bare, "a")
     assert rl.evaluate(bare, "a", assume_uniform=True).value.ips == 0.5
-    bare.loc[200] = "Total", 50
-    with pytest.raises(rl.InputError, match="cannot be uniform: arm 'Total'"):
+    bare.loc[200] = "end", 0
+    with pytest.raises(rl.InputError, match="cannot be uniform: arm 'end'"):
         rl.evaluate(bare, "a", assume_uniform=True)
 
 

@@ -108,7 +108,7 @@ class ContextSampler(RejectionSampler):
         rows, size = self.rows, len(self.rows.order)
         if rows.arms is None:
             added = 2 * len(self.arms)
-            like = np.linspace(0, size - 1, added, dtype=int)
+            like: NDArray[Any] = np.linspace(0, size - 1, added, dtype=int)
             arm: NDArray[Any] = np.arange(added, dtype=np.int32) // 2
         else:  # the arms share a model, so one pair of rows will do
             added, like = 2, np.full(2, size - 1)

@@ -77,6 +77,7 @@ def evaluate(
     )
     log = log.by_decision() if learned or model is not None else log
     logged, level = probabilities(log, assume_uniform), confidence_level("level", level)
+    unread = unread_role(log)
     judge = Judge(
         log, logged, Predictions.of(log, logged, predictions, model), range_of(log, reward_range), level
     )
@@ -91,7 +92,7 @@ def evaluate(
         found = list(map(Estimate.widened, found, judge.estimates(chosen)[0]))
     frame = pd.DataFrame(found, index=pd.Index(ESTIMATORS, name="estimator"))
     frame.insert(3, "effective_sample_size", size)
-    if unread := unread_role(log):
+    if unread:
         role, doubt = unread
         frame[["low", "high"] if role == "user" else ["value", "low", "high"]] = np.nan
         frame["reason"] = f"cannot tell{' how sure this is' if role == 'user' else ''}: {doubt}"

@@ -37,6 +37,7 @@ def learn_policy(
         Copies of it are fitted: one for each arm or, if the arms have features, one for all of them.
     assume_uniform: whether a log without probabilities gave every arm the same chance.
 
+    >>> import pandas as pd
     >>> import regretless as rl
     >>> rows = [("phone", "a", 1), ("phone", "b", 0), ("laptop", "a", 0), ("laptop", "b", 1)] * 50
     >>> frame = pd.DataFrame(rows, columns=["device", "arm", "reward"])
