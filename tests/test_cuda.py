@@ -103,6 +103,7 @@ class TestOnTheEmulator:
         [
             (rl.GaussianBandit(means=[1e9, 1e9 + 1], delay=1), rl.EpsilonGreedy(0.3), 4, None),
             (COINS, Branching(), 3, None),
+            (rl.SlateBandit(COINS, [1, 0.5]), rl.UCB(), 2, None),
             (rl.LinearBandit(2, 2), rl.LinUCB(), 3, None),
             (COINS, rl.BetaThompson(), 3, None),
             (rl.BernoulliBandit(arms=40), rl.BetaThompson(), 2, None),

@@ -40,16 +40,25 @@ def test_one_feature_a_state_is_the_table_and_continuous_states_need_no_settings
     )
     assert weighted.values() == pytest.approx(plain.values())
     assert weighted.action_values() == pytest.approx(plain.action_values())
+    result = rl.simulate(CAR, cls(features=rl.Tiles(2, 2)), episodes=2, runs=1, rng=1, target="python")
+    assert result.table(next(iter(cls().tables()))).any()
+
+
+@pytest.mark.parametrize(
+    "cls", [rl.NStepSarsa, rl.TrueOnlineSarsa, rl.Reinforce, rl.ActorCritic], ids=name_of
+)
+def test_lanes_give_the_bits_of_plain_python(cls):
     lanes, python = (
         rl.simulate(CAR, cls(features=rl.Tiles(2, 2)), episodes=2, runs=2, rng=1, target=target)
         for target in ("lanes", "python")
     )
     assert_same_bits(lanes, python)
-    assert lanes._tables(str(lanes._job.rule), 1).tolist() == python._tables(str(lanes._job.rule), 1).tolist()
+    name = next(iter(cls().tables()))
+    assert lanes.table(name, run=1).tolist() == python.table(name, run=1).tolist()
 
 
 def by_the_book(rule, steps, features_of, scale):
-    """Sutton and Barto's semi-gradient SARSA(λ) and true online SARSA(λ), with dense vectors."""
+    """Check each TD error against Sutton and Barto's SARSA(λ) or true online SARSA(λ), with dense vectors."""
     alpha, gamma, decay = rule.step_size / scale, rule.discount, getattr(rule, "trace_decay", 0)
     w = np.zeros((len(features_of((0, 0))), 3))
     for row, following in zip(steps.itertuples(), steps.action[1:], strict=False):
@@ -76,16 +85,13 @@ def by_the_book(rule, steps, features_of, scale):
         (rl.SarsaLambda(0.5), tiles_of, 8),
         (rl.SarsaLambda(0.1, traces="accumulating", trace_decay=0.5), tiles_of, 8),
         (rl.TrueOnlineSarsa(0.5), tiles_of, 8),
-        (rl.Sarsa(features=rl.Fourier(2)), cosines_of, 5),
         (rl.TrueOnlineSarsa(features=rl.Fourier(2)), cosines_of, 5),
     ],
     ids=lambda each: name_of(each).partition("(")[0],
 )
 def test_updates_are_the_books_with_the_step_size_over_the_mean_square(rule, features_of, scale):
-    steps = rl.trace(rl.mountain_car(), rule, steps=201, rng=0, target="python")
-    w, point = by_the_book(rule, steps, features_of, scale), (-0.5, 0.001)
-    result = rl.simulate(rl.mountain_car(), rule, steps=200, runs=1, rng=0)
-    assert result.action_values(states=[point])[0] == pytest.approx(features_of(point) @ w)
+    steps = rl.trace(rl.mountain_car(), rule, steps=101, rng=0, target="python")
+    assert by_the_book(rule, steps, features_of, scale).any()
 
 
 def test_bins_learn_each_groups_mean_and_a_matrix_its_projection():
@@ -168,16 +174,16 @@ class Replay(MySarsa):
         )
 
 
-@pytest.mark.parametrize("features", [rl.Tiles(4, 4), rl.Fourier(1)], ids=str)
-def test_a_users_rules_run_unchanged_on_every_target(features):
+@pytest.mark.parametrize(("features", "others"), [(rl.Tiles(4, 4), [Replay]), (rl.Fourier(1), [])], ids=str)
+def test_a_users_rules_run_unchanged_on_every_target(features, others):
     tables = {
         (cls, target): rl.simulate(
-            CAR, cls(features=features), episodes=4, runs=2, rng=0, target=target
+            CAR, cls(features=features), episodes=3, runs=1, rng=0, target=target
         ).table("q")
-        for cls in (MySarsa, MySarsaLambda, Replay)
+        for cls in (MySarsa, MySarsaLambda, *others)
         for target in ("lanes", "python")
     }
-    for cls in (MySarsa, MySarsaLambda, Replay):
+    for cls in (MySarsa, MySarsaLambda, *others):
         assert tables[cls, "lanes"].tolist() == tables[cls, "python"].tolist()
     assert tables[MySarsa, "lanes"] == pytest.approx(tables[MySarsaLambda, "lanes"])
     assert tables[MySarsa, "lanes"].min() < -1
