@@ -35,7 +35,9 @@ from regretless.rules.tabular.finite_horizon import planning_work
 
 StateProblem: TypeAlias = MDP | CompiledEnvironment | SteppedEnvironment
 
-FEW_LANES, MOST_CELLS_ON_ALL_LANES = 8, 2**12
+FEWEST_LANES = 8
+CACHED_CELLS = 2**15
+"""256 kB, which fit the second-level cache of any recent processor."""
 USUAL_LENGTH = 200
 """A guess at an episode's steps, where the states give none."""
 
@@ -182,8 +184,12 @@ class EpisodeJob(Job):
 
     def lanes(self) -> int:
         # Each run keeps its own recent weights in the cache, and more runs would push each other's out.
-        is_large = self.has_features and self.cells > MOST_CELLS_ON_ALL_LANES
-        return min(super().lanes(), FEW_LANES) if is_large else super().lanes()
+        lanes = super().lanes()
+        while (
+            self.has_features and lanes > FEWEST_LANES and lanes * self.representation.cells() > CACHED_CELLS
+        ):
+            lanes //= 2
+        return lanes
 
     def step_cost(self) -> float:
         """Guess the cost of a step."""
