@@ -11,7 +11,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import experiments as ex
 from exports import ramp, returning, segments, visits
 
-LOOKS, LOOKS_AT_INTERVALS = 50, 5
+LOOKS, LOOKS_AT_INTERVALS = 40, 4
 DAY = 5000
 
 
@@ -45,7 +45,7 @@ def declared(runs):
         if scenario.season not in (ex.steady, ex.jumping):
             show(
                 name,
-                *(ex.false_winners(scenario._replace(export=each), runs, 20) for each in exports.values()),
+                *(ex.false_winners(scenario._replace(export=each), runs, 14) for each in exports.values()),
             )
 
 

@@ -11,6 +11,9 @@ from typer.testing import CliRunner
 
 import regretless as rl
 from regretless.cli.main import app
+from regretless.experiments.decisions import Counted, agent_evidence
+from regretless.experiments.question import question
+from regretless.experiments.standings import Standings
 
 
 def test_late_successes_lead_to_the_true_winner(monkeypatch, tmp_path):
@@ -216,3 +219,27 @@ def test_a_winner_that_late_rewards_would_change_is_withheld(monkeypatch):
     assert (agent.winner(), "1 reward came late" in agent.verdict()) == ("quick", True)
     agent.report_many(slow[1:], [1] * (len(slow) - 1))
     assert (agent.winner(), f"{len(slow)} rewards came late" in agent.verdict()) == (None, True)
+
+
+def test_a_stored_summary_of_pruned_decisions_can_be_read():
+    """Two arms with 1,000 rewards each, of which 300 and 400 were 1. Pairs have weights of a half."""
+    w, wx = np.array([[1000, 500], [500, 1000]]), np.array([[300, 150], [200, 400]])
+    weight = np.array([[1, 0.5], [0.5, 1]])
+    tally = {
+        "sums": np.array([w, wx, w * weight, wx * weight, wx * weight]).tolist(),
+        "rewards": [1000, 1000],
+        "paid": [True, True],
+        "shares": [[[[0, 0.5], [0.5, 0]]]] * 2,
+        "rarities": [0.0, 0.0],
+        "origin": 0.0,
+        "lowest": 0.0,
+        "highest": 1.0,
+        "is_binary": True,
+    }
+    counts = dict.fromkeys(["late", "certain", "narrowed", "dropped"], 0)
+    found = Counted.from_data({"tally": tally, "with_late": None, "strata": [[None, 0, False]], **counts})
+    table = Standings(agent_evidence(("a", "b"), found, [found.tally], None, question()), question()).table(
+        "a"
+    )
+    totals = pd.DataFrame({"arm": ["a", "b"], "n": 1000, "reward": [300, 400]})
+    pd.testing.assert_frame_equal(table, rl.read_log(totals, trials="n").summary("a"))

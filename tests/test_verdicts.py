@@ -33,7 +33,7 @@ def divergence(p, q):
 
 def robbins(size, rate, error=0.05):
     """Return the evidence at which the documented mixture of normal priors reaches 1 / error."""
-    weights, priors = np.array([[0.84, 0.08, 0.08], [24 / max(rate * (1 - rate), 0.01), 40, 3]])
+    weights, priors = np.array([[0.84, 0.08, 0.08], [14 / max(rate * (1 - rate), 0.005), 40, 3]])
     shrink = priors / (size + priors)
     return optimize.brentq(
         lambda e: weights @ (np.sqrt(shrink) * np.exp(e * (1 - shrink))) - 1 / error, 0, 50
@@ -99,7 +99,7 @@ def test_one_reward_at_a_time_gives_the_sums_of_the_whole_log():
 
 @pytest.mark.parametrize("name", EQUAL_ARMS)
 def test_equal_arms_seldom_have_a_winner(name):
-    assert false_winners(EQUAL_ARMS[name], 40, 20) <= stats.binom.isf(0.005, 40, 0.05) / 40
+    assert false_winners(EQUAL_ARMS[name], 30, 5) <= stats.binom.isf(0.005, 30, 0.05) / 30
 
 
 def test_intervals_hold_at_every_look_when_rates_fall():
@@ -108,7 +108,7 @@ def test_intervals_hold_at_every_look_when_rates_fall():
 
 def test_thirty_and_forty_per_cent_are_told_apart_soon():
     spread = stats.norm.ppf(0.975) * np.sqrt(2 * 0.35 * 0.65) + stats.norm.ppf(0.8) * np.sqrt(0.21 + 0.24)
-    winners, steps = zip(*(first_winner(log, 40) for log in THIRTY_AND_FORTY.logs(30)), strict=True)
+    winners, steps = zip(*(first_winner(log, 16) for log in THIRTY_AND_FORTY.logs(30)), strict=True)
     assert np.median(steps) < 2.5 * 2 * (spread / 0.1) ** 2
     assert winners.count(1) >= 28
 

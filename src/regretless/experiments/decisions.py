@@ -102,7 +102,7 @@ def agent_rows(columns: Columns, reward: Floats, arms: int, strata: list[tuple[A
     example[kind] = np.arange(len(kind))
     places = {key: place for place, key in enumerate(strata)}
     stratum_of_kind = np.array(
-        [places.setdefault(stratum_key(columns, row), len(places)) for row in example], np.int32
+        [places.setdefault(stratum_key(columns, row), len(places)) for row in example.tolist()], np.int32
     )
     strata[:] = places
     rows = Rows(columns.arm, reward, True, stratum=stratum_of_kind[kind] if len(strata) > 1 else None)

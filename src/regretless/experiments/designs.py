@@ -35,9 +35,9 @@ def log_evidence(log: LogData, question: Question, looks: int = 1) -> Evidence:
     if not len(log):
         raise InputError("the log has no rows; record some decisions and their rewards first")
     rows, order = compared_rows(log)
-    rows, notes = (
-        (rows, ()) if log.trials is None else with_spread(rows, log.are_counts(), question.reward_range)
-    )
+    notes: tuple[str, ...] = ()
+    if log.trials is not None:
+        rows, notes = with_spread(rows, log.are_counts(), question.reward_range)
     tallies, ends = Tally.empty().looks(rows, len(log.arms), looks)
     if log.boolean or SUCCESSES in notes:
         tallies[-1] = replace(tallies[-1], is_binary=True, lowest=0.0, highest=1.0)
@@ -93,7 +93,7 @@ def compared_rows(log: LogData) -> tuple[Rows, Any]:
 def strata(*columns: NDArray[Any] | None) -> NDArray[np.intp] | None:
     """Give a number to each combination of some columns' whole numbers, if there is more than one."""
     given = [each.astype(np.intp) for each in columns if each is not None and each.min() < each.max()]
-    return np.ravel_multi_index(given, [each.max() + 1 for each in given]) if given else None  # type: ignore[return-value]
+    return np.ravel_multi_index(given, [each.max() + 1 for each in given]) if given else None
 
 
 def with_spread(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from math import inf
+from typing import Final
 
 from regretless.base.memory import TableSpec, per_arm, per_run
 from regretless.experiments import sequential
 from regretless.experiments.sequential import Means, Sums
 from regretless.primitives import Memory, Number, Table
 
-PAIRS = ("actions", "actions")
+PAIRS: Final = ("actions", "actions")
 LOOK_GROWTH = 100
 """The next look comes when the steps have grown by one part in this many."""
 

@@ -35,8 +35,8 @@ FORGETTING = 1 / 8
 """How far one pull moves a recent share. A shorter memory follows drift better, and wastes more rewards."""
 SLOWER = 16
 """How many times longer the memory of a slow share is."""
-USUAL_PRIOR, USUAL_PRECISION, LARGEST_PRIOR_SIZE = 0.84, 24.0, 2400.0
-"""The weight of the prior that expects the odds to differ by about a fifth, its precision in log odds, and
+USUAL_PRIOR, USUAL_PRECISION, LARGEST_PRIOR_SIZE = 0.84, 14.0, 2800.0
+"""The weight of the prior that expects the odds to differ by about a quarter, its precision in log odds, and
 the most rewards that it may be worth."""
 WIDE_PRIORS = ((0.08, 40.0), (0.08, 3.0))
 """The weights of the other priors, and their precisions in rewards. They find large differences early."""
@@ -174,7 +174,7 @@ def pair_boundary(first: Means, second: Means, arms: Any, confidence: float) -> 
 def beats(first: Means, second: Means, arms: Any, confidence: float, margin: float = 0.0) -> Marks:
     """Tell whether the first's true mean, plus a margin, has been shown to be above the second's."""
     shown = evidence(first, second, margin) >= pair_boundary(first, second, arms, confidence)
-    return shown & ((margin == 0) | (pair_size(first, second) >= FEWEST_FOR_MARGIN))
+    return shown & ((margin == 0) | (pair_size(first, second) >= FEWEST_FOR_MARGIN))  # type: ignore[no-any-return]
 
 
 def unbeaten(wins: Marks) -> Marks:

@@ -103,8 +103,8 @@ def counts_trials(log: LogData, column: NDArray[Any]) -> bool:
         sum(len(each) * each.var() for each in groups),
         (len(groups) - 1, len(log) - len(groups)),
     )
-    if not within:
-        return bool(between)
+    if not within or len(groups) == 1:
+        return len(groups) > 1 and bool(between)
     return bool(special.fdtrc(*freedom, between / within * freedom[1] / freedom[0]) < DIFFERENT_TRIALS)
 
 
