@@ -22,7 +22,7 @@ from .live.agent import Agent as Agent
 from .live.durable import DurableAgent as DurableAgent
 from .live.tabular import TabularAgent as TabularAgent
 from .offline.evaluation import evaluate as evaluate
-from .offline.learning import LearnedPolicy as LearnedPolicy
+from .offline.learned_policy import LearnedPolicy as LearnedPolicy
 from .offline.learning import learn_policy as learn_policy
 from .offline.log import Log as Log
 from .offline.reading import read_log as read_log

@@ -18,8 +18,6 @@ from regretless.readers import parsing
 
 FEWEST_ROWS = 30
 
-__all__ = ["LearnedPolicy", "learn_policy"]
-
 
 def learn_policy(
     log: Any, *, among: Any = None, model: Any = None, assume_uniform: bool = False
