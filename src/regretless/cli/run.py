@@ -51,6 +51,10 @@ def shared_flags(
         float | None,
         Option(help="End each bandit run's experiment when an arm is best with this confidence."),
     ] = None,
+    margin: Annotated[
+        float | None,
+        Option(help="With that, also end it when an arm cannot be worse than the best by more than this."),
+    ] = None,
     min_probability: Annotated[
         float | None, Option(help="The least chance of each arm, as in an agent. [default: 0]")
     ] = None,
