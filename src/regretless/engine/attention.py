@@ -21,6 +21,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from regretless.base.storage import Storage
 from regretless.engine.learner import Learner
 from regretless.primitives import Number, Table, sqrt
 from regretless.primitives.records import at_time
+from regretless.rules.turn import NO_FEATURES
 
 LEAST = 0.01
 """The least attention that a slot is taken to get, as a share of the top slot's."""
@@ -116,7 +118,8 @@ class Attention:
             self.compare(arm, slot, reward, 1.0)
             self.teach(learner, step, arm, reward)
             return
-        rule, memory = at_time(learner.rule, step), learner.storage.memory
+        rule: Any = at_time(learner.rule, step)
+        memory, features = learner.storage.memory, NO_FEATURES if features is None else features
         if self.given is None:
             self.compare(arm, slot, reward, self.expected(rule.predict(memory, arm, features), learner, arm))
         learner.observed[arm] += 1

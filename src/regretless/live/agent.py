@@ -259,7 +259,7 @@ class Agent(Experiment):
         outcomes = np.array(
             self._session.write(lambda: reporting.report_many(self._session, by_id, rewards, by_key)), object
         )
-        return outcomes if explain else outcomes == "taken"  # type: ignore[no-any-return]
+        return outcomes if explain else outcomes == "taken"
 
     def expire(self, reward: float | None = None, *, older_than: Duration = 0) -> int:
         """Give each pending decision this reward, or else `default_reward`, and return their number."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import regretless
+from regretless.base.checks import Floats
 from regretless.base.seeds import Seeder
 from regretless.compiler.fingerprint import walk_for
 from regretless.engine.attention import Attention, attention_tables
@@ -33,7 +34,7 @@ from regretless.live.calls import Calls
 from regretless.live.config import AgentConfig
 from regretless.live.context_forms import has_rows
 from regretless.live.contexts import FeatureIndex
-from regretless.live.places import Cells, Layout
+from regretless.live.places import CellGroup, Cells, Layout
 from regretless.live.rewards import RECENT, RewardRecord
 from regretless.primitives.records import tables_of
 from regretless.store.records import Event, pack_arms, to_json
@@ -141,9 +142,9 @@ class BoundKernel:
         self.kernel, self.layout, self.codes = kernel, layout_of(kernel), kernel.codes
         self.places = {code: place for place, code in enumerate(self.codes.tolist())}
         cells = self.layout.cells
-        self.recorded = [each for name, each in cells.items() if name.startswith("record.")]
-        self.learned = [each for name, each in cells.items() if not name.startswith("record.")]
-        self.size = sum(each.size for each in self.learned)
+        self.recorded = CellGroup(each for name, each in cells.items() if name.startswith("record."))
+        learned = [each for name, each in cells.items() if not name.startswith("record.")]
+        self.learned, self.size = CellGroup(learned), sum(each.size for each in learned)
         patience = PATIENCE if hurried and self.size <= LARGEST_INTERPRETED else None
         self.calls = Calls(serve, functools.partial(BanditRequest, kernel=kernel), config.rule, patience)
         self.calls[RESET]()
@@ -154,6 +155,7 @@ class BoundKernel:
             kernel.rows.rewards.data,
         )
         self._packed: dict[bytes, str] = {}
+        self._last: tuple[Any, Any, Any] = (None, None, None)
         self.settle()
 
     def settle(self) -> None:
@@ -199,15 +201,19 @@ class BoundKernel:
         """Hand over some rows' contexts, which all arms see. A single one stands for all."""
         table = self.kernel.rows.contexts
         if contexts is None or len(contexts) == 1:
-            features.write(None if contexts is None else contexts[0], table[: len(rows)])
+            table[: len(rows)] = self._vector(features, None if contexts is None else contexts[0])
         elif isinstance(contexts, np.ndarray):
             features.write(contexts[rows.start : rows.stop], table[: len(rows)])
         else:
             for place, row in enumerate(rows):
-                if place and contexts[row] is contexts[row - 1]:  # as in a slate
-                    table[place] = table[place - 1]
-                else:
-                    features.write(contexts[row], table[place])
+                table[place] = self._vector(features, contexts[row])
+
+    def _vector(self, features: FeatureIndex, context: Any) -> Floats:
+        """Encode a context, unless it is the last one again, as it is for the rewards of a slate."""
+        if features is not self._last[0] or context is not self._last[1]:
+            features.write(context, vector := np.zeros(features.width))
+            self._last = features, context, vector
+        return self._last[2]  # type: ignore[no-any-return]
 
     def write_rows(self, features: FeatureIndex, operation: int, context: Any, code: int) -> None:
         """Hand over one context that has a row for each arm, or only that of the arm with this code."""

@@ -155,4 +155,5 @@ class AgentConfig:
         """Undo `as_data`. A class that is not ours is never imported by name, so a rule must supply it."""
         from regretless.live.stored_rules import restored
 
-        return cls(**data | {"rule": restored(data["rule"], own_rules)})
+        settings = {name: value for name, value in data.items() if name != "rule"}
+        return cls(restored(data["rule"], own_rules), **settings)

@@ -45,7 +45,7 @@ class Placed(Decision):
 
     slot: int = 0
 
-    def _asdict(self) -> dict[str, Any]:  # type: ignore[misc]
+    def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | {"slot": self.slot}
 
     def __repr__(self) -> str:

@@ -34,6 +34,8 @@ MOST_FRESH_STARTS = 5
 class DurableSession(Session):
     """Long work is done on a connection of its own, so that other threads go on serving."""
 
+    store: DurableStore
+
     def __init__(
         self,
         store: DurableStore,
@@ -189,7 +191,7 @@ class DurableSession(Session):
         self.is_stale = True
 
     def summary(self) -> dict[str, Any]:
-        return json.loads(found[1]) if (found := self.store.summary()) else {}  # type: ignore[no-any-return]
+        return json.loads(found[1]) if (found := self.store.summary()) else {}
 
     def is_gone(self, number: int) -> bool:
         return bool((found := self.store.summary()) and 0 < number // ROWS <= found[0].number)

@@ -67,11 +67,11 @@ def estimates(state: AgentState, session: Session) -> pd.DataFrame:
 
 def recommend(state: AgentState, context: Any) -> Arm:
     """Return the best arm in play."""
-    learner, places = state.kernel.learner, state.tables.in_play.nonzero()[0]
+    learner, places = state.kernel.learner, state.tables.in_play.nonzero()[0].tolist()
     if state.is_contextual or context is not None:
         predictions = predicted(state, context)
-        merits = np.where((learner.observed[places] > 0) | state.tables.is_catalogue, predictions, -np.inf)
-        merits = np.where(np.isnan(predictions), -np.inf, merits).tolist()
+        known = np.where((learner.observed[places] > 0) | state.tables.is_catalogue, predictions, -np.inf)
+        merits = np.where(np.isnan(predictions), -np.inf, known).tolist()
     else:
         scores = Merits(
             at_time(learner.rule, max(state.steps, 1)), learner.storage.memory, state.kernel.next_turn(0)

@@ -10,6 +10,7 @@ its reward turns out to be, the mean of those learned past it is off by at most 
 from __future__ import annotations
 
 import contextlib
+import functools
 from bisect import bisect
 from typing import TYPE_CHECKING, Any
 
@@ -63,20 +64,28 @@ def ready_to_learn(session: Session, *, look_past: bool = False) -> list[Decisio
     return store.held(end)
 
 
+@functools.lru_cache(maxsize=1)
+def unpacked(context: bytes | None) -> Any:
+    """Read a stored context. The rewards of a slate tend to come one after another."""
+    return unpack_all([context])[0]
+
+
 def contexts_of(store: Store, numbers: list[int], slots: Any) -> list[Any]:
     """Return some decisions' contexts. That of a slate is with its first decision."""
     if slots:
         numbers = [number - max(slot - 1, 0) for number, slot in zip(numbers, slots, strict=True)]
-    distinct = list(dict.fromkeys(numbers))
+    if len(distinct := list(dict.fromkeys(numbers))) == 1:
+        return [unpacked(store.contexts(distinct)[0])] * len(numbers)
     found = dict(zip(distinct, unpack_all(store.contexts(distinct)), strict=True))
     return list(map(found.__getitem__, numbers))
 
 
 def report_event(session: Session, records: list[DecisionRecord], state: AgentState | None = None) -> Event:
     """Return the event that teaches these decisions' rewards, each with its decision's own facts."""
-    state, facts = state or session.state, DecisionRecord._make(zip(*records, strict=True))
+    facts: Any = DecisionRecord._make(zip(*records, strict=True))
+    state = state or session.state
     low, high = state.config.reward_range
-    numbers, slots, expired = (list(each) for each in (facts.number, facts.slot, facts.expired))
+    numbers, slots, expired = list(facts.number), list(facts.slot), list(facts.expired)
     return Event(
         "report",
         list(facts.arm),

@@ -7,7 +7,7 @@ cost nothing in later decisions. They come back for a late reward, or when they 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -36,6 +36,23 @@ class Layout(NamedTuple):
     def by_arm(self) -> list[str]:
         """The tables that have a row for each arm."""
         return [name for name, axes in self.axes.items() if axes[:1] == ("actions",)]
+
+
+class CellGroup:
+    """Tables that are saved together. Joining their bytes is many times quicker than copying each."""
+
+    def __init__(self, tables: Iterable[NDArray[Any]]) -> None:
+        self.views = [each.data.cast("B") for each in tables if each.size]
+
+    def saved(self) -> bytes:
+        """Return a copy of the cells."""
+        return b"".join(self.views)
+
+    def restore(self, saved: bytes) -> None:
+        """Undo every change since `saved`."""
+        start = 0
+        for view in self.views:
+            view[:] = saved[start : (start := start + len(view))]
 
 
 def can_move_arms(rule: BanditRule, *, contextual: bool) -> bool:

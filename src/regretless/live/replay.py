@@ -105,9 +105,9 @@ class Replay:
             if became_shared <= outlined and teaching.learns_alike(earlier.rule, config.rule):
                 state, self.outlined = AgentState.from_data(config, data), outlined
                 return state
+        names = ("count", "arms", "rewards", "totals")
         record = RewardRecord(
-            *(np.array(data["cells"][f"record.{name}"]) for name in ("count", "arms", "rewards", "totals")),
-            None,
+            **{name: np.array(data["cells"][f"record.{name}"]) for name in names}, features=None
         )
         if self.candidate:
             teaching.require_in_range(config, *rewards.reward_range(record))

@@ -135,4 +135,4 @@ def listed(name: str, values: Any) -> list[Any] | None:
         raise InputError(
             f"{name} must be a list, got a {type(values).__name__}; for one decision, use report()"
         )
-    return values.tolist() if hasattr(values, "tolist") else list(values)  # type: ignore[no-any-return]
+    return values.tolist() if hasattr(values, "tolist") else list(values)

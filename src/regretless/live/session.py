@@ -121,11 +121,12 @@ class Session(Guarded, ABC):
         grown = dataclasses.replace(tables, **tables.changes(needed.event, 0))
         if grown.shape != tables.shape:
             precompile(grown, tables.bound.codes)
-        self._run(
-            lambda: needed.still_fits(self.state) and self.apply_control(needed.event),
-            writing=True,
-            latest=True,
-        )
+
+        def call() -> None:
+            if needed.still_fits(self.state):
+                self.apply_control(needed.event)
+
+        self._run(call, writing=True, latest=True)
 
     def apply(self, event: Event, made: Sequence[DecisionRecord] = (), learned: Sequence[int] = ()) -> int:
         """Take in an event, store it, and return its number."""

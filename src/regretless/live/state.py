@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
@@ -29,6 +28,7 @@ from regretless.live.bandit_kernel import (
 )
 from regretless.live.binding import Choices
 from regretless.live.config import AgentConfig
+from regretless.live.places import CellGroup
 from regretless.live.tables import Tables
 from regretless.store.records import Event
 
@@ -53,7 +53,7 @@ class AgentState:
         self.records_from = UPDATE if tables.keeps_contexts else NOTHING
         self.undoable = self.hurried = False
         """Whether the first change keeps a copy; and whether to serve in plain Python while compiling."""
-        self._before: tuple[Tables, Answers, dict[int, list[tuple[NDArray[Any], NDArray[Any]]]]] | None = None
+        self._before: tuple[Tables, Answers, dict[CellGroup, bytes]] | None = None
         self._sampled_for: Any = None
         self.refusals: list[str] = []
         """Why the rule could not learn some stored rewards, until the user is told."""
@@ -77,13 +77,13 @@ class AgentState:
         """Whether any arm has been pulled."""
         return bool(self.kernel.steps[0])
 
-    def will_change(self, *groups: list[NDArray[Any]]) -> None:
+    def will_change(self, *groups: CellGroup) -> None:
         """Copy some cells, unless they are copied already."""
         if self.undoable:
             self._before = self._before or (self.tables, self.answers, {})
             for group in groups:
-                if id(group) not in self._before[2]:
-                    self._before[2][id(group)] = [(each, each.copy()) for each in group]
+                if group not in self._before[2]:
+                    self._before[2][group] = group.saved()
 
     def keep(self) -> None:
         """Accept the changes so far."""
@@ -93,9 +93,8 @@ class AgentState:
         """Go back to the last `keep`."""
         if self._before:
             tables, self.answers, copies = self._before
-            for group in copies.values():
-                for cells, copy in group:
-                    cells[...] = copy
+            for group, saved in copies.items():
+                group.restore(saved)
             self.use(tables)
             self.keep()
 

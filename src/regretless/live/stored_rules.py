@@ -34,7 +34,7 @@ def require_storable(value: Any) -> None:
 
 def is_same(first: Any, second: Any) -> bool:
     """Compare two rules, or two of their settings."""
-    return plain(first) == plain(second)
+    return bool(plain(first) == plain(second))
 
 
 def plain(value: Any) -> Any:

@@ -46,7 +46,7 @@ class Tables:
         if event.kind == "retire":
             return {"index": self.index.with_retired(event.arms)}
         if event.kind == "features":
-            form = "catalogue" if self.is_catalogue else event.form
+            form: Any = "catalogue" if self.is_catalogue else event.form
             return {"features": self.features.with_added(form, event.features)}
         if event.kind == "forget" and event.features:
             return {"features": self.features.without(event.features)}

@@ -13,7 +13,7 @@ from regretless.live.admission import admitted, all_admitted, checked
 from regretless.live.arms import Codes
 from regretless.live.bandit_kernel import SELECT, UPDATE
 from regretless.live.context_forms import arms_with_rows
-from regretless.live.quick_contexts import no_writer, writer_for
+from regretless.live.quick_contexts import Writer, no_writer, writer_for
 from regretless.live.session import Session
 from regretless.live.state import AgentState
 from regretless.store.records import Event
@@ -42,7 +42,7 @@ class FastPath:
         self.select_in_context, self.update_in_context = bound.calls[SELECT].bare, bound.calls[UPDATE].bare
         self.select = slow_path if features.form else self.select_in_context
         self.update = slow_path if features.form else self.update_in_context
-        self.write_context = no_writer
+        self.write_context: Writer = no_writer
         if features.form and state.is_contextual and not (features.is_shared and index.retired):
             kernel = bound.kernel
             self.write_context = writer_for(
@@ -64,7 +64,7 @@ def select_many(session: Session, count: int, available: Any, context: Any) -> N
     event = Event("select", available=allowed, contexts=contexts, seed=seed, time=time.time())
     names, codes = state.index.array, state.choose(count, event).codes
     session.record(event._replace(arms=codes))
-    return names[codes]
+    return names[codes]  # type: ignore[no-any-return]
 
 
 def update(session: Session, arm: Any, reward: Any, context: Any) -> None:

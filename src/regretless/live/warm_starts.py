@@ -54,12 +54,8 @@ def take_arms(session: Session, log: Any) -> None:
 
 def warm_event(state: AgentState, log: Any) -> Event:
     """Check a log's rows."""
-    codes, arm_rows, contexts = state.index.codes_in_log(log), getattr(log, "arm_rows", None), None
-    if state.is_contextual and arm_rows is not None and log.arm_features is None:
-        by_text = {str(name): name for name in state.index.names}
-        contexts = list(arm_rows.contexts([by_text.get(name, name) for name in log.arms]))
-    elif state.is_contextual:
-        contexts = contexts_in(log, state.features)
+    codes, arm_rows = state.index.codes_in_log(log), getattr(log, "arm_rows", None)
+    contexts = contexts_in(log, state.features, state.index.names) if state.is_contextual else None
     event = batch(state, "warm", codes, "log.reward", log.reward, contexts)
     if arm_rows is not None and state.tables.is_catalogue and log.arm_features:
         versions, catalogue = list(arm_rows.table), state.tables.catalogue
