@@ -1,11 +1,9 @@
-"""How often each rule ends with the best arm on top, and the attention that it learns.
+"""How many slots each rule ends up filling rightly, and the attention that it learns.
 
 python benchmarks/slot_attention.py [runs] prints the table of docs/validation.md.
 """
 
 import sys
-
-import numpy as np
 
 import regretless as rl
 
@@ -20,7 +18,7 @@ def rows(runs, steps=10_000):
         for known in (False, True):
             page = rl.SlateBandit(articles, attention=ATTENTION, known=known)
             result = rl.simulate(page, rule, steps=steps, runs=runs, rng=0)
-            cells.append(f"{result.curves().query('measure == "optimal"')['mean'].iloc[-1]:.0%}")
+            cells.append(f"{result.curves().optimal[-100:].mean():.0%}")
             if not known:
                 cells.append(", ".join(f"{each:.2f}" for each in result.slots().estimate))
         yield f"| `{rule}` | {' | '.join(cells)} |"

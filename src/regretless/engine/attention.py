@@ -9,8 +9,7 @@ of arm i in slot s, and N(i, s) its showings there,
 
 which is the estimator of Mantel and Haenszel (1959), for several slots. For a contextual rule, N sums the
 predicted rewards instead, since an arm is put on top for the very users who like it. Each slot is taken to
-get a little less than that, by half a standard error. So an arm that has only been low is moved up, and the
-swap tells the truth.
+get a little less than that. So an arm that has only been low is moved up, and the swap tells the truth.
 
 A rule without contexts is told of one pull, and one reward, for each whole unit of attention that an arm has
 had. Its confidence is then right, as it would not be if each reward were divided by a(s).
@@ -34,8 +33,8 @@ from regretless.rules.turn import NO_FEATURES
 
 LEAST = 0.01
 """The least attention that a slot is taken to get, as a share of the top slot's."""
-CAUTION = 0.5
-"""In standard errors."""
+CAUTION, EXTRA_CAUTION = 0.5, 3.0
+"""In standard errors; and in rewards, for a rule without contexts, whose early errors `teach` makes good."""
 ROUNDING = 1e-9
 
 
@@ -189,4 +188,5 @@ class Attention:
                 if other != slot:
                     inflow += max(pairs[slot, other], 0.0) * share[other]
                     outflow += max(pairs[other, slot], 0.0)
-            share[slot] = min(max(inflow / (outflow + CAUTION * sqrt(click * outflow)), LEAST), 1.0)
+            outflow += CAUTION * sqrt(click * outflow) + (0.0 if self.contextual else EXTRA_CAUTION * click)
+            share[slot] = min(max(inflow / outflow, LEAST), 1.0)
