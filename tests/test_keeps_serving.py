@@ -88,6 +88,15 @@ def test_a_reward_that_makes_learn_raise_is_not_stored(make):
         assert copy.copy(agent).estimates().estimate[0] == 65
 
 
+def test_an_update_that_makes_learn_raise_changes_nothing():
+    agent = rl.Agent(Fussy(), 1)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="unlucky"):
+            agent.update(0, 13)
+        agent.update(0, 1)
+    assert agent.estimates().loc[0].tolist() == [2, 2, 0, False]
+
+
 def test_late_reports_are_counted_and_told_from_repeated_ones(make, clock):
     agent = make(MEAN, ["a", "b"], expire_after=60, default_reward=0)
     prompt, *slow = agent.decide_many(4, available=["a"]).id

@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from stores import KINDS, assert_memory_matches_log, maker_of
+from stores import DURABLE, KINDS, assert_memory_matches_log, finished, forks, maker_of, started
 
 import regretless as rl
 
@@ -156,6 +156,25 @@ def test_arms_can_get_features_after_a_time_without_them(make):
     agent.add_arms(KINDS_OF | {"wok": {"kind": "kitchen"}})
     for each in (agent, copy.copy(agent)):
         assert each.predict({"cook": False})["wok"] == pytest.approx(0, abs=0.25)
+
+
+@forks
+@pytest.mark.parametrize("kind", DURABLE)
+def test_workers_share_a_changing_catalogue(kind, tmp_path):
+    agent = maker_of(kind, tmp_path)(MEAN, {f"x{n}": {"size": n} for n in range(20)}, attention=[1, 1, 1])
+
+    def work(worker):
+        for visit in range(30):
+            slate = agent.rank(3)
+            agent.add_arms({f"{worker}-{visit}": {"size": visit}})
+            agent.retire_arms([slate[0].arm])
+            agent.report_many([each.id for each in slate], [len(each.arm) for each in slate])
+
+    work(0)
+    assert finished(*[started(work, worker) for worker in (1, 2)])
+    assert len(agent.decisions()) == 270
+    for each in (agent, copy.copy(agent)):
+        assert_memory_matches_log(each)
 
 
 def test_a_warm_start_keeps_a_row_for_each_arm():

@@ -135,12 +135,10 @@ class Agent(Experiment):
 
     def _open_fast_path(self) -> None:
         """Let `select` and `update` call the kernel directly, if the store has no need to hear of them."""
-        with self._session.lock:
-            if (
-                isinstance(self._session, MemorySession)
-                and self._fast.tables is not self._session.state.tables
-            ):
-                self._fast = FastPath(self._session.state)
+        with (session := self._session).lock:
+            is_new = self._fast.tables is not session.state.tables
+            if is_new and isinstance(session, MemorySession) and not session.state.tables.slots:
+                self._fast = FastPath(session.state)
 
     def select_many(
         self, count: int, available: Iterable[Arm] | None = None, context: Context | None = None

@@ -204,6 +204,8 @@ class BoundKernel:
             table[: len(rows)] = self._vector(features, None if contexts is None else contexts[0])
         elif isinstance(contexts, np.ndarray):
             features.write(contexts[rows.start : rows.stop], table[: len(rows)])
+        elif all(contexts[row] is contexts[rows.start] for row in rows):
+            table[: len(rows)] = self._vector(features, contexts[rows.start])
         else:
             for place, row in enumerate(rows):
                 table[place] = self._vector(features, contexts[row])

@@ -107,6 +107,7 @@ def forget(session: Session, keys: Sequence[Any]) -> int:
         erasure = Erasure(
             hashed, rewritten_events(session, features.without(places)), rewritten_summary(session, places)
         )
+    session.last_context = None, None
     session.state.apply(event)
     session.erase(event, erasure)
     return len(decisions)

@@ -109,8 +109,10 @@ class AgentConfig:
 
     def reward(self, name: str, value: Any) -> float:
         """Check a reward against the rule's range."""
-        number = any_reward(name, value)
         low, high = self.reward_range
+        if type(value) in (float, int, bool) and low <= value <= high:
+            return float(value) + 0.0
+        number = any_reward(name, value)
         if not low <= number <= high:
             raise InputError(
                 f"{name} must be from {low:g} to {high:g} for {self.rule}, got {checks.shown(value)}; "

@@ -80,6 +80,7 @@ def decide(session: Session, slots: int, available: Any, context: Any, key: Key 
     rest = [None] * (slots - 1)
     packed = [pack_context(contexts[0]) if contexts else None, *rest]
     made = make(session, event, packed, [hashed, *rest], [earlier.number if earlier else 0] + [0] * len(rest))
+    session.last_context = packed[0], contexts and contexts[0]
     return [shown(session, each) for each in made]
 
 
@@ -124,7 +125,7 @@ def make(
 ) -> list[DecisionRecord]:
     """Choose an arm for each packed context, and store the decisions as one event."""
     state, count, now, allowed = session.state, len(contexts), time.time(), event.available
-    if session.store.concurrent or late_rewards.learns_in_order(state):
+    if state.tables.slots or session.store.concurrent or late_rewards.learns_in_order(state):
         late_rewards.learn_when_convenient(
             session, now, look_past=late_rewards.is_turn_to_look(state.steps, count)
         )

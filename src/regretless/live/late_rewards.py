@@ -10,7 +10,6 @@ its reward turns out to be, the mean of those learned past it is off by at most 
 from __future__ import annotations
 
 import contextlib
-import functools
 from bisect import bisect
 from typing import TYPE_CHECKING, Any
 
@@ -64,20 +63,19 @@ def ready_to_learn(session: Session, *, look_past: bool = False) -> list[Decisio
     return store.held(end)
 
 
-@functools.lru_cache(maxsize=1)
-def unpacked(context: bytes | None) -> Any:
-    """Read a stored context. The rewards of a slate tend to come one after another."""
-    return unpack_all([context])[0]
+def contexts_of(
+    store: Store, numbers: list[int], slots: Any, known: tuple[Any, Any] = (None, None)
+) -> list[Any]:
+    """Return some decisions' contexts. That of a slate is with its first decision.
 
-
-def contexts_of(store: Store, numbers: list[int], slots: Any) -> list[Any]:
-    """Return some decisions' contexts. That of a slate is with its first decision."""
+    known: a packed context, and what it unpacks to.
+    """
     if slots:
         numbers = [number - max(slot - 1, 0) for number, slot in zip(numbers, slots, strict=True)]
-    if len(distinct := list(dict.fromkeys(numbers))) == 1:
-        return [unpacked(store.contexts(distinct)[0])] * len(numbers)
-    found = dict(zip(distinct, unpack_all(store.contexts(distinct)), strict=True))
-    return list(map(found.__getitem__, numbers))
+    distinct = list(dict.fromkeys(numbers))
+    if (packed := store.contexts(distinct)) == [known[0]]:
+        return [known[1]] * len(numbers)
+    return list(map(dict(zip(distinct, unpack_all(packed), strict=True)).__getitem__, numbers))
 
 
 def report_event(session: Session, records: list[DecisionRecord], state: AgentState | None = None) -> Event:
@@ -91,7 +89,9 @@ def report_event(session: Session, records: list[DecisionRecord], state: AgentSt
         list(facts.arm),
         # A reward can be out of range only if another machine took it as the rule was being changed.
         [min(max(each or 0.0, low), high) for each in facts.reward],
-        contexts=contexts_of(session.store, numbers, slots) if state.features.features else None,
+        contexts=contexts_of(session.store, numbers, slots, session.last_context)
+        if state.features.features
+        else None,
         expired=expired if any(expired) else None,
         decisions=numbers,
         slots=slots if any(slots) else None,

@@ -86,11 +86,13 @@ def unknown(session: Session, number: int, which: str) -> InputError:
 
 def settle(session: Session, reports: list[Report]) -> list[Outcome]:
     """Store some rewards, and learn what is then due."""
-    now, config = time.time(), session.state.config
+    now, state = time.time(), session.state
+    config = state.config
     if not config.is_trusted:
         require_learnable(session, reports)
     outcomes = session.store.settle(reports, config.deadline(now))
-    if "unknown" not in outcomes:
+    # A slate's rewards come one by one. The next call that uses the memory learns them together.
+    if "unknown" not in outcomes and not (state.tables.slots and len(reports) == 1):
         look_past = late_rewards.is_turn_to_look(sum(divmod(reports[0][0], ROWS)), len(reports))
         # In PostgreSQL the call has taken effect by now, and any worker can learn it later.
         with contextlib.suppress(*(OSError,) * session.store.concurrent):

@@ -44,6 +44,8 @@ class Session(Guarded, ABC):
     def __init__(self) -> None:
         super().__init__()
         self.lock = self._lock
+        self.last_context: tuple[Any, Any] = (None, None)
+        """That of the last decision, packed and not. The next rewards to be learned are often its own."""
         self.calls = 0
         """Counts the chances to learn, for a worker that takes only some."""
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.base.catalogue import Catalogue
-from regretless.base.checks import Floats
 from regretless.live import places
 from regretless.live.arms import ArmIndex, Codes
 from regretless.live.bandit_kernel import RECORD, REPORT, SELECT, WARM
@@ -200,21 +199,22 @@ class Tables:
             return
         bound.write_contexts(features, contexts, rows)
         if self.is_catalogue and operation in (RECORD, REPORT, WARM):
-            for row, cells in zip(rows, bound.kernel.rows.contexts, strict=False):
-                self._write_arm(event, row, cells)
+            self._write_arms(event, rows)
 
-    def _write_arm(self, event: Event, row: int, cells: Floats) -> None:
-        """Write the features that a row's arm had when it was chosen."""
-        code, user, arm_rows = event.arms[row], self.features.user_width, self.bound.kernel.arm_rows
-        then = now = self.catalogue.features(code)
-        if event.decisions:
-            then = self.catalogue.features(code, event.decisions[row] // ROWS)
-        elif event.traits and event.traits[row] is not None:
-            then = event.traits[row]
-        if then is now and arm_rows is not None:
-            cells[user:] = arm_rows[self.bound.places[code], user:]
-        else:
-            self.features.write_arm(then, cells)
+    def _write_arms(self, event: Event, rows: range) -> None:
+        """Write the features that each row's arm had when it was chosen."""
+        kernel, user, versions = self.bound.kernel, self.features.user_width, self.catalogue.versions
+        if kernel.arm_rows is None:  # the rule takes no contexts
+            return
+        codes, table = event.arms[rows.start : rows.stop], kernel.rows.contexts
+        table[: len(rows), user:] = kernel.arm_rows[self.bound.codes.searchsorted(codes), user:]
+        for place, (row, code) in enumerate(zip(rows, codes, strict=True)):
+            if event.decisions and len(versions.get(code, ())) > 1:
+                self.features.write_arm(
+                    self.catalogue.features(code, event.decisions[row] // ROWS), table[place]
+                )
+            elif event.traits and event.traits[row] is not None:
+                self.features.write_arm(event.traits[row], table[place])
 
     def as_data(self) -> dict[str, Any]:
         """Return everything but the settings as plain data."""

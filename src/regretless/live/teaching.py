@@ -80,6 +80,10 @@ def taught(outline: Tables, record: RewardRecord | None = None, *, had_contexts:
             if outline.is_catalogue:  # which the agent may not have been until now
                 features[:] = bound.kernel.arm_rows[record.arms[slot]]
             kept = record.features[slot]
+            if outline.is_catalogue and not kept[outline.features.user_width :].any():
+                kept = kept[
+                    : outline.features.user_width
+                ]  # a rule without contexts was given no arm's features
             features[: len(kept)] = np.where(kept == MISSING, blank[: len(kept)], kept)
             bound.calls[WARM]()
     for name, table in vars(bound.kernel.record).items():

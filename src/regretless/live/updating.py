@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from regretless.live.admission import admitted, all_admitted, checked
 from regretless.live.arms import Codes
 from regretless.live.bandit_kernel import SELECT, UPDATE
 from regretless.live.context_forms import arms_with_rows
+from regretless.live.late_rewards import learn_ready
+from regretless.live.places import CellGroup
 from regretless.live.quick_contexts import Writer, no_writer, writer_for
 from regretless.live.session import Session
 from regretless.live.state import AgentState
@@ -25,6 +27,20 @@ SLOW_PATH = -1
 def slow_path() -> int:
     """Stand in for a bare call that cannot be made."""
     return SLOW_PATH
+
+
+def undone_on_failure(call: Callable[[], int], cells: CellGroup) -> Callable[[], int]:
+    """Wrap a bare call that can fail halfway, as the user's own `learn` can."""
+
+    def guarded() -> int:
+        saved, status = cells.saved(), SLOW_PATH
+        try:
+            return (status := call())
+        finally:
+            if status:
+                cells.restore(saved)
+
+    return guarded
 
 
 class FastPath:
@@ -40,6 +56,8 @@ class FastPath:
         self.places = {name: place for place, name in enumerate(self.names)}
         self.low, self.high = state.config.reward_range
         self.select_in_context, self.update_in_context = bound.calls[SELECT].bare, bound.calls[UPDATE].bare
+        if not state.config.is_trusted:
+            self.update_in_context = undone_on_failure(self.update_in_context, bound.learned)
         self.select = slow_path if features.form else self.select_in_context
         self.update = slow_path if features.form else self.update_in_context
         self.write_context: Writer = no_writer
@@ -61,6 +79,8 @@ def select_many(session: Session, count: int, available: Any, context: Any) -> N
     state, seed = session.state, session.own_seed()
     allowed, contexts = state.index.available_codes(available), admitted(state, context)
     allowed = arms_with_rows(contexts and contexts[0], allowed)
+    if state.tables.slots:
+        learn_ready(session)
     event = Event("select", available=allowed, contexts=contexts, seed=seed, time=time.time())
     names, codes = state.index.array, state.choose(count, event).codes
     session.record(event._replace(arms=codes))
