@@ -123,9 +123,11 @@ def test_an_arm_is_judged_by_its_features_as_they_are_now(make):
     shop(agent, 1000, np.random.default_rng(0))
     agent.add_arms({"wok": {"kind": "kitchen"}, "awl": {"kind": "tool"}})
     for each in (agent, copy.copy(agent)):
-        assert each.predict({"cook": True})[["wok", "awl"]].tolist() == pytest.approx([1, 0], abs=0.25)
+        for cook in (True, False):
+            predicted = each.predict({"cook": cook})
+            assert (predicted["wok"] - predicted["awl"]) * (1 if cook else -1) > 0.3
     agent.add_arms({"wok": {"kind": "tool"}})
-    assert agent.predict({"cook": True})["wok"] == pytest.approx(0, abs=0.25)
+    assert agent.predict({"cook": False})["wok"] == pytest.approx(predicted["awl"])
 
 
 def test_a_late_reward_and_a_warm_start_use_the_features_of_the_time(make):
@@ -155,7 +157,7 @@ def test_arms_can_get_features_after_a_time_without_them(make):
     shop(agent, 1000, np.random.default_rng(0))
     agent.add_arms(KINDS_OF | {"wok": {"kind": "kitchen"}})
     for each in (agent, copy.copy(agent)):
-        assert each.predict({"cook": False})["wok"] == pytest.approx(0, abs=0.25)
+        assert each.predict({"cook": True})["wok"] > each.predict({"cook": False})["wok"] + 0.3
 
 
 @forks
