@@ -1,6 +1,6 @@
 """Slates from changing catalogues, against Vowpal Wabbit: the speed, and as a script, the clicks.
 
-python benchmarks/bench_recommending.py [visits] prints the table of docs/catalogue.md, in about ten minutes.
+python benchmarks/bench_recommending.py [visits] prints the table of docs/catalogue-model.md, in five minutes.
 """
 
 import sys
@@ -14,7 +14,7 @@ from vowpalwabbit import Workspace
 import regretless as rl
 
 VOWPAL_SETTINGS = [
-    *((f"--softmax --lambda 1 -l {rate}", 0.05) for rate in (0.5, 0.1, 0.03, 0.01)),
+    *((f"--softmax --lambda 1 -l {rate}", 0.05) for rate in (0.3, 0.1, 0.03)),
     ("--squarecb --gamma_scale 1000 -l 0.03", None),
 ]
 """With a number, the slate is in the order of the scores, and that share of the slots is explored."""
@@ -93,7 +93,7 @@ def spelled(features):
     return " ".join(words)
 
 
-def share_of_best(site, make_server, visits, seeds=(0, 1)):
+def share_of_best(site, make_server, visits, seeds=(0,)):
     """Return the share of the best possible clicks, over all the visits and over their second half."""
     earned, possible = np.sum([served(site(seed), make_server, visits) for seed in seeds], axis=0)
     return earned.sum() / possible.sum(), earned[visits // 2 :].sum() / possible[visits // 2 :].sum()
@@ -122,7 +122,7 @@ def rows():
 
 
 if __name__ == "__main__":
-    visits = int(sys.argv[1]) if sys.argv[1:] else 20_000
+    visits = int(sys.argv[1]) if sys.argv[1:] else 10_000
     for site in SITES:
         ours = [share_of_best(site, partial(Ours, rule), visits) for rule in (rl.LogisticUCB(), rl.LinUCB())]
         theirs = max(share_of_best(site, partial(Vowpal, *each), visits) for each in VOWPAL_SETTINGS)

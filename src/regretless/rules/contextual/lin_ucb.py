@@ -15,9 +15,18 @@ class LinUCB(LinearRule):
 
         index(a) = θ(a)·x + α·sqrt(x'A(a)⁻¹x),    A = ridge·I + Σ x x',    θ = A⁻¹ Σ r x
 
-    alpha: α, in reward units. None makes the bound sqrt(ln(t + 1)) standard errors wide, as
-        `LinearRule.uncertainty` counts them, which behaves the same at any scale of the rewards.
+    alpha: α, in reward units. None sets the width from the rewards, as below.
     ridge, standardise, intercept, discount: see `LinearRule`.
+
+    The defaults depart from the paper, which supposes features and rewards of about 1:
+
+    - Features are standardised and limited, so that neither their units nor one wild value matter.
+    - Each arm has an intercept, so that the best arm is found when the context says nothing. Arms with
+      features of their own share one, and their offsets are shrunk, so that a new arm starts from its features.
+    - The bound is sqrt(ln(t + 1)) standard errors wide, which suits any scale of the rewards. It grows as
+      UCB1's does, since a fixed width can leave the best arm behind for good.
+    - The slopes' standard error is halved, since varied contexts do much of the exploring.
+    - Where rewards are rare and large, the bound has Bernstein's second term, since a normal one is too low.
 
     The paper's rule is `LinUCB(alpha=1, ridge=1, standardise=False, intercept=False)`.
 

@@ -183,12 +183,14 @@ class LinearRule(ContextualRule):
     def uncertainty(self, memory: Memory) -> Table:
         """Return the variance of each assessed arm's prediction, as the default settings count it.
 
-        The slopes' part of it is quartered, since varied contexts do much of the exploring. The intercept's
-        part is kept whole among a few arms, so that the best is found when the context says nothing.
+        The slopes' part of it is quartered, since varied contexts do much of the exploring; but not in
+        a catalogue, where only the rule's choices vary the arms' features. The intercept's part is kept whole
+        among a few arms, so that the best is found when the context says nothing.
         """
         if not (self.intercept or self.shared):
             return memory.variance
-        return 0.25 * memory.variance + (0.25 + 0.75 * self.thoroughness(memory)) * memory.intercept_variance
+        of_slopes = 0.25 if self.user_features is None else 1.0
+        return of_slopes * memory.variance + (0.25 + 0.75 * self.thoroughness(memory)) * memory.intercept_variance
 
     def thoroughness(self, memory: Memory) -> Number:
         """Return 1, or less among many arms that share their weights, where a good one is soon found."""

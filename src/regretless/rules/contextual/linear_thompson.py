@@ -15,9 +15,12 @@ class LinearThompson(LinearRule):
 
         θ̃(a) ~ N(θ(a), scale²·A(a)⁻¹),    pull the arm with the highest θ̃(a)·x
 
-    scale: the standard deviation that the noise is supposed to have. None is that of the rewards so far,
-        halved for the slopes as in `LinearRule.uncertainty`.
+    scale: the standard deviation that the noise is supposed to have. None is that of the rewards so far.
     ridge, standardise, intercept, discount: see `LinearRule`.
+
+    The defaults depart from the paper as those of `LinUCB` do, for the same reasons. Also, the paper's scale
+    grows with the number of features, which its proof needs and which explores far too much. It has one θ;
+    here each arm has its own, unless the context has a row for each arm.
 
     The paper's rule is `LinearThompson(scale=1, ridge=1, standardise=False, intercept=False)`.
 

@@ -26,13 +26,16 @@ class LogisticUCB(LinUCB):
     ridge, standardise, intercept, discount: see `LinearRule`. The default ridge is a tenth of that rule's,
         since log-odds range more widely than rewards.
 
+    The defaults depart from the paper as those of `LinUCB` do, for the same reasons. Also, the paper refits θ
+    to all the rewards at every step, which takes ever longer. This update takes a fixed time.
+
     >>> import regretless as rl
     >>> problem = rl.LinearBandit(weights=[[4.0], [-4.0]], clicks=True)
     >>> bool(rl.trace(problem, rl.LogisticUCB(), steps=200, rng=0).optimal[100:].mean() > 0.8)
     True
 
-    Li, Lu and Zhou (2017), Provably Optimal Algorithms for Generalized Linear Contextual Bandits, which
-    refits θ at every step. The update is assumed-density filtering, with κ from MacKay (1992), The Evidence
+    Li, Lu and Zhou (2017), Provably Optimal Algorithms for Generalized Linear Contextual Bandits. The
+    update is assumed-density filtering, with κ from MacKay (1992), The Evidence
     Framework Applied to Classification Networks.
     """
 
@@ -44,6 +47,7 @@ class LogisticUCB(LinUCB):
     def observation(
         self, memory: Memory, arm: Number, reward: Number, x: Table, attention: Number
     ) -> tuple[Number, Number]:
+        """Return the log-odds as if seen, and their weight. In a slot, P(r = 1) is the attention times p."""
         m, of_slopes, of_intercept = self.model.posterior(memory, arm, x)
         v = of_slopes + of_intercept
         kappa, p = moderated(m, v)

@@ -20,8 +20,12 @@ class SquareCB(LinearRule):
     K counts the arms on offer, and σ is the standard deviation of the rewards. The best arms share what is
     left. Every arm keeps a chance, and it is known exactly, so the logs can value other policies.
 
-    gamma: higher is greedier. The paper fixes γ from the horizon; here it grows with time.
+    gamma: higher is greedier.
     ridge, standardise, intercept, discount: see `LinearRule`.
+
+    The paper fixes γ from the horizon; here it grows with time, since a live agent has none, and is divided by
+    σ, so that the rewards' scale does not matter. The regression is that of `LinUCB`. Where rewards are rare
+    and large, each prediction gets that rule's allowance for them, or an unlucky best arm would be starved.
 
     >>> import regretless as rl
     >>> problem = rl.LinearBandit(weights=[[1.0], [-1.0]], sd=0.1)
