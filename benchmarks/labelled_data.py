@@ -31,7 +31,9 @@ def vowpal(settings, features, labels, seed):
 
 
 def best_vowpal(features, labels):
-    return max(np.mean([vowpal(each, features, labels, seed) for seed in range(ORDERS)]) for each in VOWPAL_SETTINGS)
+    return max(
+        np.mean([vowpal(each, features, labels, seed) for seed in range(ORDERS)]) for each in VOWPAL_SETTINGS
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/validation-contexts.md: regret on untidy features, and stuck runs on rare rewards."""
+"""Prints two tables of docs/validation.md: regret on untidy features, and stuck runs on rare rewards."""
 
 from dataclasses import dataclass
 
@@ -70,4 +70,11 @@ if __name__ == "__main__":
         line(name, Untidy(4, 3, **settings), RULES, 5000, "regret", ".0f")
     line("a timestamp", Timestamped(4, 1), [*RULES, rl.LogisticUCB()], 20_000, "stuck", ".0%")
     for sigma in (0, 1, 2):
-        line(f"sigma={sigma}", rl.ConversionBandit([0.03, 0.003], [20, 400], sigma), RULES, 70_000, "stuck", ".0%")
+        line(
+            f"sigma={sigma}",
+            rl.ConversionBandit([0.03, 0.003], [20, 400], sigma),
+            RULES,
+            70_000,
+            "stuck",
+            ".0%",
+        )

@@ -21,7 +21,6 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from regretless.base import checks
 from regretless.base.checks import LARGEST, Floats
@@ -96,13 +95,13 @@ class Schema:
         return Counter(each.key for each in self.entries if each.kind != "erased")
 
     @cached_property
-    def numbers(self) -> dict[Group, NDArray[np.intp]]:
+    def numbers(self) -> dict[Group, list[int]]:
         """The places of each group's numbers."""
         places: dict[Group, list[int]] = {}
         for place, each in enumerate(self.entries):
             if each.kind == "number":
                 places.setdefault(each.group, []).append(place)
-        return {group: np.array(found) for group, found in places.items()}
+        return places
 
     @cached_property
     def indicators(self) -> dict[Group, int]:
@@ -175,25 +174,29 @@ class Schema:
 
     def vector(self, context: Context) -> list[float]:
         """Lay a context out. A key or a category that has no feature counts as missing."""
-        vector = self.blank.copy()
-        vector[self.places_of(context)] = 1.0
+        vector: list[float] = self.blank.tolist()
+        for place in self.places_of(context):
+            vector[place] = 1.0
         for key, value in context.items():
             group = key, isinstance(value, list)
             if group in self.numbers and is_numeric(value):
-                values = np.ravel(value)[: len(self.numbers[group])]
-                places = self.numbers[group][: len(values)]
-                vector[places] = values - self.origins[places]
-                if (place := self.indicators.get(group)) is not None:
-                    vector[place] = 1 - vector[place]
-        return (vector.clip(*np.transpose(self.limits)) if self.limits else vector).tolist()  # type: ignore[no-any-return]
+                numbers: Any = value if isinstance(value, list) else [value]
+                for place, number in zip(self.numbers[group], numbers, strict=False):
+                    vector[place] = number - self.entries[place].origin
+                if (indicator := self.indicators.get(group)) is not None:
+                    vector[indicator] = 1 - vector[indicator]
+        return np.clip(vector, *np.transpose(self.limits)).tolist() if self.limits else vector
 
     def places_of(self, context: Context) -> list[int]:
         """Return the places of a context's categories. The number 7 is also the category "7"."""
-        found = []
+        found, place_of = [], self.categories.get
         for key, value in context.items():
-            for each in value if isinstance(value, list) and not is_numeric(value) else [value]:
-                if not isinstance(each, list):
-                    found.append(self.categories.get((key, each if isinstance(each, str) else spelled(each))))
+            if isinstance(value, str):
+                found.append(place_of((key, value)))
+            elif not isinstance(value, list):
+                found.append(place_of((key, spelled(value))))
+            elif not is_numeric(value):
+                found += [place_of((key, str(tag))) for tag in value]
         return [place for place in found if place is not None]
 
     def without(self, places: Iterable[int]) -> Schema:

@@ -15,7 +15,6 @@ Advertising in Microsoft's Bing Search Engine.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,10 +24,8 @@ from regretless.primitives import Memory, Number, Stream, Table, sqrt, total, wh
 from regretless.rules.contextual import arm_effects, joint_weights
 from regretless.rules.contextual.joint_weights import SIDE
 from regretless.rules.contextual.regression import reciprocal
+from regretless.rules.contextual.scaled import ScaledRule
 from regretless.rules.turn import Turn
-
-if TYPE_CHECKING:
-    from regretless.rules.contextual.linear import LinearRule
 
 NORMAL_SPREAD = 0.8
 """A normal's mean absolute deviation, in standard deviations."""
@@ -45,7 +42,7 @@ CONSTANT_VARIANCE = 4.0
 class CatalogueModel:
     """The first `users` features of each row are the user's. The methods are those of `SharedModel`."""
 
-    rule: LinearRule
+    rule: ScaledRule
     users: int
 
     @property
@@ -58,7 +55,7 @@ class CatalogueModel:
         return min(len(z), self.users + SIDE - 1)
 
     def tables(self) -> dict[str, TableSpec]:
-        """Declare the tables. Of the independent weights, row 0 is for each feature alone, and i + 1 for u[i]."""
+        """Declare the tables. Independent weights have row 0 for features alone, and row i + 1 for u[i]."""
         independent = per_run(shape=(self.users + 1, "features"))
         return {
             **arm_effects.effect_tables(max(self.users, 1)),
@@ -83,12 +80,14 @@ class CatalogueModel:
         return with_constant(z[: self.joint_users]), with_constant(z[self.users : self.joint_end(z)])
 
     def reduce(self, memory: Memory, z: Table) -> tuple[Table, Table]:
-        """Return what the independent weights add to each slope for the user of this row, and its variance."""
+        """Return what the independent weights add to each slope for this row's user, and its variance."""
         slopes, variances = np.zeros_like(z), np.zeros_like(z)
         for i in range(self.users + 1):
             if (u := where(i > 0, z[max(i - 1, 0)], 1.0)) != 0:
                 for j in range(self.first_independent(i, z), len(z)):
-                    share = self.has_weight(i, j, z) * u / (memory.precisions[i, j] + self.ridge(memory, i, j))
+                    share = (
+                        self.has_weight(i, j, z) * u / (memory.precisions[i, j] + self.ridge(memory, i, j))
+                    )
                     slopes[j] += share * memory.sums[i, j]
                     variances[j] += share * u
         return slopes, variances
@@ -162,7 +161,9 @@ class CatalogueModel:
         error, variance = reward - mean, 1 / weight + of_slopes + of_offset
         joint_weights.include(memory, *self.sides(z), error, 1 / variance)
         if self.rule.intercept:
-            arm_effects.include(memory, arm, self.of_user(z), error, variance, self.rule.deviation(memory) ** 2)
+            arm_effects.include(
+                memory, arm, self.of_user(z), error, variance, self.rule.deviation(memory) ** 2
+            )
         for i in range(self.users + 1 if self.is_wide(z) else 0):
             if (u := where(i > 0, z[max(i - 1, 0)], 1.0)) != 0:
                 for j in range(self.first_independent(i, z), len(z)):
@@ -185,7 +186,9 @@ class CatalogueModel:
             memory.precisions *= rule.discount
         is_flag = memory.second != MISSING
         memory.zero = where(is_flag, memory.scale < 0, memory.feature_mean)
-        memory.feature_scale = where(is_flag, FLAG, NORMAL_SPREAD * reciprocal(memory.spread)) if rule.standardise else 1.0
+        memory.feature_scale = (
+            where(is_flag, FLAG, NORMAL_SPREAD * reciprocal(memory.spread)) if rule.standardise else 1.0
+        )
         squares = memory.feature_squares * (1 / memory.rewards) + (memory.feature_mean - memory.zero) ** 2
         squares = squares * memory.feature_scale**2
         of_user, of_arm = max(total(squares[:users]), LEAST_LENGTH), max(total(squares[users:]), LEAST_LENGTH)

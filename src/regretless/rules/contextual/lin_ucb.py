@@ -22,7 +22,8 @@ class LinUCB(LinearRule):
 
     - Features are standardised and limited, so that neither their units nor one wild value matter.
     - Each arm has an intercept, so that the best arm is found when the context says nothing. Arms with
-      features of their own share one, and their offsets are shrunk, so that a new arm starts from its features.
+      features of their own share one, and their offsets are shrunk, so that a new arm starts from its
+      features.
     - The bound is sqrt(ln(t + 1)) standard errors wide, which suits any scale of the rewards. It grows as
       UCB1's does, since a fixed width can leave the best arm behind for good.
     - The slopes' standard error is halved, since varied contexts do much of the exploring.

@@ -1,21 +1,20 @@
-"""What the linear rules share: their settings, the moments of what they see, and the choice of model."""
+"""What the linear rules share: the choice of model, how it learns, and how uncertain it is taken to be."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from regretless.base.fields import Positive, Real
 from regretless.base.memory import TableSpec, per_arm, per_run
 from regretless.primitives import Floats, Memory, Number, Table, log, sqrt
 from regretless.primitives.records import Static, with_fields
 from regretless.rules.contextual import scaling
-from regretless.rules.contextual.base import ContextualRule
 from regretless.rules.contextual.catalogue_model import CatalogueModel
 from regretless.rules.contextual.regression import reciprocal
 from regretless.rules.contextual.ridge_models import SeparateModels, SharedModel
+from regretless.rules.contextual.scaled import ScaledRule
 from regretless.rules.turn import Turn
 
 FEW_ARMS = 10
@@ -24,7 +23,7 @@ USUAL_SKEWNESS = 3.0
 
 
 @dataclass(frozen=True)
-class LinearRule(ContextualRule):
+class LinearRule(ScaledRule):
     """A rule that fits rewards as a linear function of the features.
 
     ridge: the weight of the prior belief that a slope is 0, in observations. None is the number of features
@@ -36,17 +35,6 @@ class LinearRule(ContextualRule):
         its own, which are shrunk toward 0.
     discount: with each new reward, multiply the weight of the earlier ones by this, so as to follow change.
     """
-
-    ridge: Positive | None = field(default=None, kw_only=True)
-    standardise: bool = field(default=True, kw_only=True)
-    intercept: bool = field(default=True, kw_only=True)
-    discount: Annotated[float, Real(0.5, 1)] | None = field(default=None, kw_only=True)
-
-    shared: ClassVar[bool] = False
-    user_features: ClassVar[int | None] = None
-    """`for_rows` and `for_catalogue` set these two."""
-    offset_variance: ClassVar[float] = 1.0
-    """How much a few arms are supposed to differ, in units of the noise's variance."""
 
     def for_rows(self) -> Self:
         return with_fields(self, {"shared": True})
@@ -60,11 +48,6 @@ class LinearRule(ContextualRule):
         if self.user_features is not None:
             return CatalogueModel(self, self.user_features)
         return SharedModel(self) if self.shared else SeparateModels(self)
-
-    @property
-    def is_centred(self) -> bool:
-        """Whether the model has a constant term, so that the features' origins can move."""
-        return self.standardise and (self.intercept or self.shared)
 
     @property
     def fills_missing(self) -> bool:
@@ -85,14 +68,6 @@ class LinearRule(ContextualRule):
             **dict.fromkeys(("feature_mean", "feature_squares", "feature_scale"), per_run(shape="features")),
         }
 
-    def limited(self, memory: Memory, features: Table) -> Table:
-        """Return the features as the model has them."""
-        return self.in_units(memory, scaling.scaled(memory, features)) if self.standardise else features
-
-    def in_units(self, memory: Memory, t: Table) -> Table:
-        """Keep the units of `scaling`, unless the model needs the features' own zeros."""
-        return t if self.is_centred else scaling.unscaled(memory, t)
-
     def fills(self, memory: Memory) -> Table:
         return memory.origin
 
@@ -105,12 +80,6 @@ class LinearRule(ContextualRule):
         """Fill `mean`, `variance` and `intercept_variance` for the arms on offer, unless just done."""
         if not turn.repeated:
             self.model.assess(memory, turn)
-
-    def note_posterior(
-        self, memory: Memory, arm: Number, mean: Number, of_slopes: Number, of_intercept: Number
-    ) -> None:
-        """Keep what the model says of an arm."""
-        memory.mean[arm], memory.variance[arm], memory.intercept_variance[arm] = mean, of_slopes, of_intercept
 
     def predict(self, memory: Memory, arm: Number, features: Table) -> Number:
         return self.posterior(memory, arm, features)[0]
@@ -142,23 +111,6 @@ class LinearRule(ContextualRule):
         """Return what the model is to fit, and its weight."""
         return reward / attention, attention
 
-    def note(self, memory: Memory, reward: Number, x: Table, weight: Number) -> None:
-        """Bring the moments of the rewards and of the features up to date."""
-        memory.rewards += 1
-        memory.attention = memory.attention * (1.0 if self.discount is None else self.discount) + weight
-        step_size, change = 1 / memory.rewards, reward - memory.reward_mean
-        memory.reward_mean += change * weight / memory.attention
-        memory.reward_squares += weight * change * (reward - memory.reward_mean)
-        memory.reward_cubes += weight * change * (reward - memory.reward_mean) ** 2
-        if self.standardise:
-            changes = x - memory.feature_mean
-            memory.feature_mean += step_size * changes
-            memory.feature_squares += (1 - step_size) * changes * changes
-
-    def deviation(self, memory: Memory) -> Number:
-        """Return the standard deviation of the rewards so far."""
-        return sqrt(memory.reward_squares / max(memory.rewards, 1))
-
     def allowance(self, memory: Memory, turn: Turn) -> Table:
         """Return how much each assessed arm may be underrated for want of a rare, large reward.
 
@@ -167,18 +119,9 @@ class LinearRule(ContextualRule):
         such a reward.
         """
         usual = USUAL_SKEWNESS * sqrt(memory.reward_squares / max(memory.rewards, 1))
-        size = max(memory.reward_cubes * reciprocal(memory.reward_squares) - usual, 0.0)
-        return (
-            3
-            * size
-            * self.thoroughness(memory) ** 2
-            * log(self.age(turn.step) + 1)
-            * self.uncertainty(memory)
-        )
-
-    def age(self, steps: Number) -> Number:
-        """Return how many of some steps are still remembered."""
-        return steps if self.discount is None else steps / max(steps * (1 - self.discount), 1)
+        size = min(memory.reward_cubes * reciprocal(memory.reward_squares), self.largest_reward)
+        width = 3 * max(size - usual, 0.0) * log(self.age(turn.step) + 1)
+        return width * self.thoroughness(memory) ** 2 * self.uncertainty(memory)
 
     def uncertainty(self, memory: Memory) -> Table:
         """Return the variance of each assessed arm's prediction, as the default settings count it.
@@ -190,16 +133,9 @@ class LinearRule(ContextualRule):
         if not (self.intercept or self.shared):
             return memory.variance
         of_slopes = 0.25 if self.user_features is None else 1.0
-        return of_slopes * memory.variance + (0.25 + 0.75 * self.thoroughness(memory)) * memory.intercept_variance
+        of_intercept = 0.25 + 0.75 * self.thoroughness(memory)
+        return of_slopes * memory.variance + of_intercept * memory.intercept_variance
 
     def thoroughness(self, memory: Memory) -> Number:
         """Return 1, or less among many arms that share their weights, where a good one is soon found."""
         return min(FEW_ARMS / len(memory.mean), 1.0) if self.shared else 1.0
-
-    def default_ridge(self, features: Number) -> Number:
-        """Return the ridge on standardised features. All of them together then count as much as the noise."""
-        return features
-
-    def imagined(self, memory: Memory) -> tuple[Number, Number]:
-        """Return the reward and the weight of the observation that every model is supposed to start with."""
-        return memory.reward_mean, 1.0

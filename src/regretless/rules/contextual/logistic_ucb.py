@@ -39,7 +39,8 @@ class LogisticUCB(LinUCB):
     Framework Applied to Classification Networks.
     """
 
-    offset_variance = 20.0  # as the noise of clicks at 5 % has in log-odds
+    largest_reward = 1.0
+    offset_variance = 10.0  # as the noise of clicks at 10 % has in log-odds
 
     def needs(self) -> Needs:
         return Needs(reward_range=(0, 1))
@@ -65,7 +66,7 @@ class LogisticUCB(LinUCB):
         return features / 10
 
     def imagined(self, memory: Memory) -> tuple[Number, Number]:
-        rate = (memory.reward_mean * memory.rewards + 1) / (memory.rewards + 2)
+        rate = (min(memory.reward_mean, 1.0) * memory.rewards + 1) / (memory.rewards + 2)
         return log(rate / (1 - rate)), 0.4
 
 

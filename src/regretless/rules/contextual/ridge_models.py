@@ -8,7 +8,6 @@ in number, or when σ jumps.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,10 +15,8 @@ from regretless.base.memory import TableSpec, per_model, per_run
 from regretless.primitives import Memory, Number, Stream, Table, sqrt, total
 from regretless.rules.contextual import arm_effects, regression
 from regretless.rules.contextual.regression import reciprocal
+from regretless.rules.contextual.scaled import ScaledRule
 from regretless.rules.turn import Turn
-
-if TYPE_CHECKING:
-    from regretless.rules.contextual.linear import LinearRule
 
 # Irrational, so that rounding never decides on which side of them a ratio of counts falls.
 CLOSE_ENOUGH, FAR_OFF = 2**0.5, 2**2.5
@@ -27,9 +24,9 @@ CLOSE_ENOUGH, FAR_OFF = 2**0.5, 2**2.5
 
 @dataclass(frozen=True)
 class SeparateModels:
-    """Each arm has its own weights. The x of these methods is what `LinearRule.limited` returns."""
+    """Each arm has its own weights. The x of these methods is what `ScaledRule.limited` returns."""
 
-    rule: LinearRule
+    rule: ScaledRule
 
     @property
     def intercept(self) -> bool:

@@ -23,9 +23,10 @@ class SquareCB(LinearRule):
     gamma: higher is greedier.
     ridge, standardise, intercept, discount: see `LinearRule`.
 
-    The paper fixes γ from the horizon; here it grows with time, since a live agent has none, and is divided by
-    σ, so that the rewards' scale does not matter. The regression is that of `LinUCB`. Where rewards are rare
-    and large, each prediction gets that rule's allowance for them, or an unlucky best arm would be starved.
+    The paper fixes γ from the horizon; here it grows with time, since a live agent has none, and is divided
+    by σ, so that the rewards' scale does not matter. The regression is that of `LinUCB`. Where rewards are
+    rare and large, each prediction gets that rule's allowance for them, or an unlucky best arm would be
+    starved.
 
     >>> import regretless as rl
     >>> problem = rl.LinearBandit(weights=[[1.0], [-1.0]], sd=0.1)
