@@ -10,7 +10,7 @@ import pandas as pd
 from regretless.base.checks import Floats, counted
 from regretless.experiments.designs import method
 from regretless.experiments.question import Question
-from regretless.experiments.rows import Rows
+from regretless.experiments.rows import Rows, begins
 from regretless.experiments.standings import Evidence, Standings
 from regretless.experiments.tally import Tally
 from regretless.logs.offers import Offers
@@ -94,18 +94,18 @@ def agent_rows(columns: Columns, reward: Floats, arms: int, strata: list[tuple[A
 
     Without a context, an agent knows nothing else of the user. New strata are appended to the list.
     """
-    slot = columns.slot - columns.slot.min(initial=0)
-    kind, distinct = pd.factorize(
-        (slot * np.int64(len(columns.offers)) + columns.offer) * 2 + columns.has_context
-    )
+    # Neighbouring decisions are mostly alike, so only the first of each run is looked at.
+    starts = np.flatnonzero(begins(columns.slot) | begins(columns.offer) | begins(columns.has_context))
+    slot = columns.slot[starts].astype(np.int64) - columns.slot.min(initial=0)
+    kinds = (slot * len(columns.offers) + columns.offer[starts]) * 2 + columns.has_context[starts]
+    kind, distinct = pd.factorize(kinds)
     example = np.empty(len(distinct), np.intp)
-    example[kind] = np.arange(len(kind))
+    example[kind] = starts
     places = {key: place for place, key in enumerate(strata)}
-    stratum_of_kind = np.array(
-        [places.setdefault(stratum_key(columns, row), len(places)) for row in example.tolist()], np.int32
-    )
+    found = [places.setdefault(stratum_key(columns, row), len(places)) for row in example.tolist()]
     strata[:] = places
-    rows = Rows(columns.arm, reward, True, stratum=stratum_of_kind[kind] if len(strata) > 1 else None)
+    stratum = np.repeat(np.array(found, np.int32)[kind], np.diff(starts, append=len(reward)))
+    rows = Rows(columns.arm, reward, True, stratum=stratum if len(strata) > 1 else None)
     if not columns.has_context.any():
         return rows
     sets = np.zeros((len(columns.offers) + 1, arms), bool)

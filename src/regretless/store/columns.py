@@ -65,18 +65,23 @@ def offer_in(text: str) -> tuple[str | None, str | None]:
 
 def joined(pages: Iterable[Page]) -> Columns:
     """Put pages together."""
-    parts = {name: [np.empty(0, kind)] for name, kind in (TYPES | {"offer": np.int32}).items()}
+    kinds = TYPES | {"offer": np.int32}
+    buffers = {name: bytearray() for name in kinds}  # these grow in place, so no column is held twice
     places: dict[str, int] = {}
     for facts, sets in pages:
         for name, kind in TYPES.items():
-            parts[name].append(facts[name].astype(kind))
-        first = sets.partition(" ")[0]
-        if len(facts) and f"{sets} " == f"{first} " * len(facts):  # as in most pages
-            parts["offer"].append(np.full(len(facts), places.setdefault(first, len(places)), np.int32))
-            continue
-        pairs = sets.split()
-        for pair in dict.fromkeys(pairs):
-            places.setdefault(pair, len(places))
-        parts["offer"].append(np.fromiter(map(places.__getitem__, pairs), np.int32, len(pairs)))
-    arrays: dict[str, Any] = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+            buffers[name] += facts[name].astype(kind).tobytes()
+        buffers["offer"] += offer_places(sets, len(facts), places).tobytes()
+    arrays: dict[str, Any] = {name: np.frombuffer(buffers[name], kind) for name, kind in kinds.items()}
     return Columns(**arrays, offers=list(map(offer_in, places)))
+
+
+def offer_places(sets: str, count: int, places: dict[str, int]) -> NDArray[np.int32]:
+    """Give each of a page's offers its place. New ones are added to the places."""
+    first = sets.partition(" ")[0]
+    if count and f"{sets} " == f"{first} " * count:  # as in most pages
+        return np.full(count, places.setdefault(first, len(places)), np.int32)
+    pairs = sets.split()
+    for pair in dict.fromkeys(pairs):
+        places.setdefault(pair, len(places))
+    return np.fromiter(map(places.__getitem__, pairs), np.int32, len(pairs))
