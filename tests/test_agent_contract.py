@@ -9,6 +9,7 @@ from scipy import stats
 from support import coins, every, name_of, typical
 
 import regretless as rl
+from regretless.live import calls
 
 pytestmark = pytest.mark.parametrize("cls", every(rl.BanditRule), ids=name_of)
 
@@ -183,3 +184,21 @@ def test_a_file_holds_the_rule(cls, tmp_path):
     with rl.DurableAgent(tmp_path / "a.db") as agent:
         assert agent.rule == typical(cls)
         assert agent.decide()[1:] == twin.decide()[1:]
+
+
+def test_it_fills_slates_while_most_arms_retire(cls, monkeypatch):
+    monkeypatch.setattr(calls, "calls_for", lambda serve, requests, _: [calls.PlainCall(serve, *requests)])
+    agent, rng = rl.Agent(typical(cls), 24, rng=0, horizon=400, samples=2), np.random.default_rng(0)
+    first = agent.rank(3)
+    for visit in range(8):
+        if visit == 4:
+            before = agent.estimates()
+            agent.retire_arms(range(20))
+            assert agent.estimates().pulls.equals(before.pulls)
+            agent.add_arms([24, 5])
+        ids, arms, chances = zip(*agent.rank(3), strict=True)
+        assert len(set(arms) & set(agent.arms)) == 3
+        assert all(0 < chance <= 1 for chance in chances)
+        agent.report_many(ids, rng.random(3))
+    agent.report_many([each.id for each in first], [1, 0, 1])
+    assert agent.estimates()[["pulls", "pending"]].sum().tolist() == [27, 0]

@@ -286,12 +286,34 @@ def test_prune_keeps_what_was_learned_and_the_verdict(make, clock, monkeypatch, 
     assert agent.estimates().estimate.tolist() == pytest.approx(before[1]["mean"].tolist(), abs=0.06)
 
 
+class Summing(rl.ContextualRule):
+    def tables(self):
+        return {"sum": rl.per_arm()}
+
+    def choose(self, memory, turn, rng):
+        return 0
+
+    def learn(self, memory, arm, reward, features):
+        memory.sum[arm] += reward * features[0]
+
+    def predict(self, memory, arm, features):
+        return memory.sum[arm]
+
+
+def test_ones_own_contextual_rule_can_gain_a_table_after_pruning(tmp_path, monkeypatch):
+    agent = rl.DurableAgent(tmp_path / "a.db", Summing(), 1)
+    agent.update_many([0, 0], [1, 2], [[3], [4]])
+    agent.prune(older_than=0)
+    monkeypatch.setattr(Summing, "tables", lambda _: {"sum": rl.per_arm(), "more": rl.per_run()})
+    assert rl.DurableAgent(tmp_path / "a.db", Summing()).predict([0])[0] == 11
+
+
 def test_prune_leaves_pending_decisions_to_be_reported(make):
     agent = make(MEAN, 1)
     ids = agent.decide_many(100).id
-    agent.report_many(ids[1:80], [0] * 79)
+    agent.report_many([*ids[1:80], ids[99]], [0] * 80)
     with pytest.warns(UserWarning, match="expire"):
         assert agent.prune(older_than=0) == 79
-    assert agent.report_many([ids[0], *ids[80:]], [1] * 21).all()
+    assert agent.report_many([ids[0], *ids[80:99]], [1] * 20).all()
     for each in (agent, copy.copy(agent)):
-        assert each.estimates().loc[0].tolist() == pytest.approx([0.21, 100, 0, False])
+        assert each.estimates().loc[0].tolist() == pytest.approx([0.2, 100, 0, False])

@@ -95,32 +95,28 @@ class Agent(Experiment):
 
     def select(self, available: Iterable[Arm] | None = None, context: Context | None = None) -> Arm:
         """Choose an arm, among the available ones if they are given. The pull counts at once."""
-        session, fast = self._session, self._fast
+        fast = self._fast
         if available is None and fast.tables:
-            with session.lock:
-                if fast.tables is session.state.tables:
+            with fast.lock:
+                if fast.tables is fast.state.tables:
                     if context is None:
                         status = fast.select()
                     else:
                         status = fast.select_in_context() if fast.write_context(context) else SLOW_PATH
                     if not status:
                         return fast.names[fast.arms[0]]  # type: ignore[no-any-return]
-                    fast.require_slow_path(session.state, SELECT, status, context)
+                    fast.require_slow_path(SELECT, status, context)
         arm: Arm = self.select_many(1, available, context).item()
         self._open_fast_path()
         return arm
 
     def update(self, arm: Arm, reward: float, context: Context | None = None) -> None:
         """Learn an arm's reward. If no `select` of that arm is waiting for one, it counts as a pull too."""
-        session, fast = self._session, self._fast
+        fast = self._fast
         if fast.tables and type(arm) in PLAIN_ARMS and type(reward) in PLAIN_REWARDS:
-            with session.lock:
+            with fast.lock:
                 place = fast.places.get(arm)
-                if (
-                    place is not None
-                    and fast.low <= reward <= fast.high
-                    and fast.tables is session.state.tables
-                ):
+                if place is not None and fast.low <= reward <= fast.high and fast.tables is fast.state.tables:
                     fast.arms[0] = place
                     fast.rewards[0] = reward
                     if context is None:
@@ -129,8 +125,8 @@ class Agent(Experiment):
                         status = fast.update_in_context() if fast.write_context(context) else SLOW_PATH
                     if not status:
                         return
-                    fast.require_slow_path(session.state, UPDATE, status, context)
-        session.write(lambda: updating.update(session, arm, reward, context))
+                    fast.require_slow_path(UPDATE, status, context)
+        self._session.write(lambda: updating.update(self._session, arm, reward, context))
         self._open_fast_path()
 
     def _open_fast_path(self) -> None:
@@ -138,7 +134,7 @@ class Agent(Experiment):
         with (session := self._session).lock:
             is_new = self._fast.tables is not session.state.tables
             if is_new and isinstance(session, MemorySession) and not session.state.tables.slots:
-                self._fast = FastPath(session.state)
+                self._fast = FastPath(session)
 
     def select_many(
         self, count: int, available: Iterable[Arm] | None = None, context: Context | None = None

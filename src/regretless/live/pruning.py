@@ -44,10 +44,10 @@ def prunable(columns: Columns, old: int, needed: Collection[int]) -> NDArray[np.
     is_last = np.append(slate[1:] != slate[:-1], True)[:old]
     ends = (is_last & (stays.cumsum() * ONE_IN <= np.arange(1, old + 1))).nonzero()[0]
     end = int(ends[-1]) + 1 if len(ends) else 0
-    if is_pending[end:].any():
+    if is_pending[end:].any() and not stays[end:].all():
         warnings.warn(
-            f"{checks.counted(old - end, 'decision')} stay, since {is_pending[end:].sum():,} of them have no "
-            "reward yet; settle those with expire(), and prune again",
+            f"pruning stopped short of {checks.counted(old - end, 'old decision')}, with no reward yet for "
+            f"{is_pending[end:].sum():,} of them; settle those with expire(), and prune again",
             stacklevel=2,
         )
     return (~stays[:end]).nonzero()[0]

@@ -103,7 +103,9 @@ class Replay:
         with contextlib.suppress(InputError):
             earlier = AgentConfig.from_data(self.summary["settings"], self.own_rules)
             if became_shared <= outlined and teaching.learns_alike(earlier.rule, config.rule):
-                state, self.outlined = AgentState.from_data(config, data), outlined
+                # The record has no contexts, so the user's contextual rule may gain or lose a table instead.
+                may_differ = config.is_contextual and not config.is_trusted
+                state, self.outlined = AgentState.from_data(config, data, may_differ=may_differ), outlined
                 return state
         names = ("count", "arms", "rewards", "totals")
         record = RewardRecord(

@@ -217,10 +217,14 @@ class AgentState:
         return self.tables.as_data() | {"answers": tuple(self.answers)}
 
     @classmethod
-    def from_data(cls, config: AgentConfig, data: dict[str, Any], *, in_memory: bool = False) -> AgentState:
-        """Undo `as_data`."""
+    def from_data(
+        cls, config: AgentConfig, data: dict[str, Any], *, in_memory: bool = False, may_differ: bool = False
+    ) -> AgentState:
+        """Undo `as_data`. If the rule's tables may differ, any new ones have their initial values."""
         tables = Tables.outlined_by(config, data, keeps_contexts=in_memory).allocated().with_arm_rows()
-        if tables.bound.layout.cells.keys() != data["cells"].keys() or not tables.load(data["cells"]):
+        names = tables.bound.layout.cells.keys()
+        common = {name: cells for name, cells in data["cells"].items() if name in names}
+        if not ((may_differ or names == data["cells"].keys()) and tables.load(common)):
             raise InputError(
                 f"this agent was saved when {config.rule} had other tables; load it with that code"
             )

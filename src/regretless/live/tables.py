@@ -238,9 +238,9 @@ class Tables:
         return cls(config, index, features, catalogue, data["slots"], keeps_contexts)
 
     def load(self, values: dict[str, Any]) -> bool:
-        """Fill the cells that have these names, unless any of them is missing or has another size."""
+        """Fill the cells that have these names, unless any of them has another size."""
         cells = self.bound.layout.cells
-        if any(name not in cells or np.size(each) != cells[name].size for name, each in values.items()):
+        if any(np.size(each) != cells[name].size for name, each in values.items()):
             return False
         for name, each in values.items():
             cells[name][...] = np.reshape(each, cells[name].shape)

@@ -46,10 +46,12 @@ def undone_on_failure(call: Callable[[], int], cells: CellGroup) -> Callable[[],
 class FastPath:
     """What `select` and `update` need to call a kernel directly. It holds only while `tables` are in use."""
 
-    def __init__(self, state: AgentState | None = None) -> None:
-        self.tables = state and state.tables
-        if state is None:
+    def __init__(self, session: Session | None = None) -> None:
+        self.tables = session and session.state.tables
+        if session is None:
             return
+        state = self.state = session.state
+        self.lock = session.lock
         bound, features, index = state.tables.bound, state.features, state.index
         self.arms, self.rewards, self.calls = bound.arms, bound.rewards, bound.calls
         self.names = [index.names[code] for code in bound.places]
@@ -67,10 +69,10 @@ class FastPath:
                 features, kernel.arm_rows if features.is_shared else kernel.rows.contexts[0]
             )
 
-    def require_slow_path(self, state: AgentState, operation: int, status: int, context: Any) -> None:
+    def require_slow_path(self, operation: int, status: int, context: Any) -> None:
         """Say why a bare call failed, unless it only has to take the slow path."""
         if status != SLOW_PATH:
-            checked(state, context)  # it names the value, which the kernel cannot
+            checked(self.state, context)  # it names the value, which the kernel cannot
             raise self.calls[operation].failure(status)
 
 
