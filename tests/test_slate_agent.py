@@ -160,6 +160,14 @@ def test_arms_can_get_features_after_a_time_without_them(make):
         assert each.predict({"cook": True})["wok"] > each.predict({"cook": False})["wok"] + 0.3
 
 
+def test_giving_arms_features_warns_of_rewards_that_were_pruned(tmp_path):
+    agent = rl.DurableAgent(tmp_path / "a.db", rl.LinUCB(), list(KINDS_OF))
+    shop(agent, 50, np.random.default_rng(0))
+    agent.prune(older_than=0)
+    with pytest.warns(UserWarning, match="nothing of 50 earlier rewards"):
+        agent.add_arms(KINDS_OF)
+
+
 @forks
 @pytest.mark.parametrize("kind", DURABLE)
 def test_workers_share_a_changing_catalogue(kind, tmp_path):

@@ -43,7 +43,21 @@ def add_arms(session: Session, names: list[Arm], features: list[Any] | None) -> 
         or not tables.config.can_move_arms
     ):
         precompile(outline)  # which also refuses arms that the rule cannot take
+    if tables.needs_relearning(event) and tables.features.form:
+        pruned = session.read(session.summary).get("state", {}).get("cells", {}).get("record.count", [0])[0]
+        lost = max(pruned, teaching.lacking_contexts(tables, tables.bound.kernel.record))
+        warn_of_loss("arms with features need another model", lost)
     session.write(call, latest=True)
+
+
+def warn_of_loss(reason: str, rewards: int) -> None:
+    """Say, before the change is made, that some rewards cannot be learned again."""
+    if rewards:
+        warnings.warn(
+            f"{reason}, so it will know nothing of {checks.counted(rewards, 'earlier reward')} whose "
+            "contexts are not kept",
+            stacklevel=4,
+        )
 
 
 def retire_arms(session: Session, arms: Any) -> None:
@@ -81,12 +95,8 @@ def configure(session: Session, rule: BanditRule | None, settings: dict[str, Any
 
     (config, is_alike), tables = session.read(lambda: (planned(), session.state.tables))
     precompile(dataclasses.replace(tables, config=config))
-    if lost := 0 if is_alike else session.rehearse(config):
-        warnings.warn(
-            f"{config.rule} learns differently, so it will know nothing of "
-            f"{checks.counted(lost, 'earlier reward')} whose contexts are not kept",
-            stacklevel=3,
-        )
+    if not is_alike:
+        warn_of_loss(f"{config.rule} learns differently", session.rehearse(config))
     session.write(call, latest=True)
     session.write(lambda: late_rewards.learn_ready(session), latest=True)
 
