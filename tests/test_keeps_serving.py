@@ -218,6 +218,25 @@ def test_ctrl_c_at_any_point_leaves_the_memory_and_the_log_in_step(make):
     assert_memory_matches_log(agent)
 
 
+def test_ctrl_c_or_a_refusal_between_slates_loses_nothing():
+    agent = rl.Agent(MEAN, ["a", "bb", "ccc"], attention=[1, 1])
+
+    def visit():
+        for decision in agent.rank(2):
+            agent.report(decision.id, len(decision.id) % 3 + decision.slot)
+
+    for point in itertools.count(0, 2):
+        visit()
+        if not interrupted(visit, point):
+            break
+    visit()
+    with pytest.raises(rl.InputError):
+        agent.rank(4)
+    agent.expire(1)
+    assert point > 20
+    assert_memory_matches_log(agent)
+
+
 def test_a_worker_serves_while_it_compiles_for_anothers_category(tmp_path, monkeypatch):
     agent, other = (rl.DurableAgent(tmp_path / "a.db", rl.LinUCB(), 2, rng=0) for _ in range(2))
     other.update(0, 1, {"town": "Rome"})

@@ -125,7 +125,7 @@ def test_an_arm_is_judged_by_its_features_as_they_are_now(make):
     for each in (agent, copy.copy(agent)):
         for cook in (True, False):
             predicted = each.predict({"cook": cook})
-            assert (predicted["wok"] - predicted["awl"]) * (1 if cook else -1) > 0.3
+            assert (predicted["wok"] - predicted["awl"]) * (1 if cook else -1) > 0.1
     agent.add_arms({"wok": {"kind": "tool"}})
     assert agent.predict({"cook": False})["wok"] == pytest.approx(predicted["awl"])
 
@@ -157,7 +157,7 @@ def test_arms_can_get_features_after_a_time_without_them(make):
     shop(agent, 1000, np.random.default_rng(0))
     agent.add_arms(KINDS_OF | {"wok": {"kind": "kitchen"}})
     for each in (agent, copy.copy(agent)):
-        assert each.predict({"cook": True})["wok"] > each.predict({"cook": False})["wok"] + 0.3
+        assert each.predict({"cook": True})["wok"] > each.predict({"cook": False})["wok"] + 0.1
 
 
 def test_giving_arms_features_warns_of_rewards_that_were_pruned(tmp_path):

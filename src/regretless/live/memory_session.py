@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+MOST_REDONE = 32
+
+
 class MemorySession(Session):
     """Rewards that have no decision in the store are in the state's record."""
 
@@ -36,30 +39,48 @@ class MemorySession(Session):
     ) -> None:
         self.state, self.store, self.keep, self.seeded, self.pruned = state, store, keep, seeded, pruned
         self.seen, state.undoable = Position(store.last, 0), True
+        self._events: list[Event] = []
+        """Those since the state's last copy. A slate's model is large, so one copy serves several calls:
+        a call that fails goes back to it, and these are applied again."""
+        self._must_keep = False
+        """Whether this call has changed the state in a way that is not to be redone."""
         super().__init__()
 
     def _attempt(self, call: Callable[[], T], *, writing: bool, latest: bool) -> T:
-        last, pruned = self.store.last, self.pruned
+        last, pruned, events, committed = self.store.last, self.pruned, self._events, len(self._events)
         try:
             with self.store.transaction(writing=writing):
                 result = call()
-            self.state.keep()
+            if (
+                not (self.state.tables.slots and self.state.config.is_trusted and len(events) < MOST_REDONE)
+                or self._must_keep
+            ):
+                self._keep()
         except BaseException:
             self.store.close()
-            if self.store.last == last:  # otherwise, Ctrl-C came after the commit
+            if self.store.last == last and events is self._events:  # otherwise, Ctrl-C came after the commit
                 self.state.undo()
+                for event in events[:committed]:
+                    self.state.apply(event)
                 self.pruned = pruned
-            self.state.keep()
+            self._keep()
             self.state.tables.settle()
             self.seen = Position(self.store.last, 0)
             raise
         return result
 
+    def _keep(self) -> None:
+        self._events, self._must_keep = [], False
+        self.state.keep()
+
     def record(self, event: Event, made: Sequence[DecisionRecord] = (), learned: Sequence[int] = ()) -> int:
         self.seen = Position(self.store.append(self.seen, event, made, learned)[0], 0)
+        self._events.append(event)
+        self._must_keep |= event.kind not in ("decide", "report") or len(event.arms) > MOST_REDONE
         return self.seen.number
 
     def erase(self, event: Event, erasure: Erasure) -> None:
+        self._must_keep = True
         self.seen = Position(self.store.forget(self.seen, event, erasure)[0], 0)
 
     def summary(self) -> dict[str, Any]:
@@ -77,6 +98,7 @@ class MemorySession(Session):
 
     def _let_go(self, decisions: list[DecisionRecord]) -> None:
         """Remove decisions, after learning their rewards even out of turn."""
+        self._must_keep = True
         if (silence := self.state.config.default_reward) is not None:
             self.store.expire_these([each.number for each in decisions if each.reward is None], silence)
             decisions = [
@@ -157,6 +179,7 @@ class MemorySession(Session):
 
     def _begin_in_child(self) -> None:
         if not self.seeded:
+            self._keep()
             self.state.reseed(secrets.randbits(53))
 
     def __getstate__(self) -> tuple[Any, ...]:
