@@ -84,3 +84,14 @@ def test_a_rule_without_source_is_said_to_have_run_as_plain_python():
     with pytest.warns(UserWarning, match="plain Python"):
         result = rl.simulate(rl.BernoulliBandit(arms=2), scope["First"](0), steps=2, runs=2)
     assert "ran slowly, as plain Python" in repr(result)
+
+
+def test_the_curve_of_a_flag_is_right_in_blocks_of_one_run():
+    def simulate(**options):
+        return rl.simulate(rl.BernoulliBandit(arms=3), rl.UniformRandom(), steps=30, rng=0, **options)
+
+    first = simulate(runs=1)
+    optimal = rl.trace(first.problem, rl.UniformRandom(), steps=30, rng=0).optimal
+    assert first.curves().optimal.tolist() == optimal.tolist()
+    apart, together = rl.combine([first, simulate(runs=1, first_run=1)]).curves(), simulate(runs=2).curves()
+    assert apart.optimal_se.tolist() == pytest.approx(together.optimal_se.tolist())

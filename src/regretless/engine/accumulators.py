@@ -96,8 +96,8 @@ def moments_of(
 ) -> Moments:
     """Turn each row's sums of deviations from an origin into its moments."""
     blocks = [kept.reshape(len(origin), -1)[:, :kept_runs]] if kept_runs else []
-    if runs == 1:
-        return Moments(runs, origin, squares, blocks)
+    if runs == 1:  # the origin is the value, unless that is a flag, which is counted from 0
+        return Moments(runs, np.where(origin == 0, total, origin), np.zeros(len(origin)), blocks)
     shift = total / runs
     return Moments(runs, origin + shift, np.maximum(squares - total * shift, 0), blocks)
 
