@@ -19,7 +19,8 @@ def rows():
         (10, 5, False, 5),
         (10, 20, False, 3),
         (20, 10, True, 3),
-        (10, 100, False, 1),
+        (10, 50, False, 2),
+        (10, 100, False, 2),
     ):
         problem, cells = rl.LinearBandit(arms, features, shared=shared), arms * features**2
         batches = {

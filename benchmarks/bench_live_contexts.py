@@ -60,3 +60,14 @@ def rows(steps=20_000):
         for form, contexts, goal in (("an array", list(vectors), 5), ("a dict", dicts, 3)):
             task = f"select + update, LinUCB from {form}, {arms} arms, {features} features"
             yield race(task, "k pairs/s", our_loop(arms, contexts, rewards), baselines, goal)
+    long = np.random.default_rng(0).normal(size=(200, 384))
+    thompson, ucb = (decisions(rule, long) for rule in (rl.LinearThompson(), rl.LinUCB()))
+    yield race(
+        "decide, LinearThompson, 10 arms, 384 features", "decisions/s", thompson, {"LinUCB": [ucb]}, 0.5
+    )
+
+
+def decisions(rule, contexts):
+    agent = rl.Agent(rule, 10, rng=0)
+    agent.update_many(np.arange(len(contexts)) % 10, contexts[:, 0], contexts)
+    return lambda: [agent.decide(context=context) for context in contexts], len(contexts)

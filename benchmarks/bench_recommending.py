@@ -99,6 +99,19 @@ def share_of_best(site, make_server, visits, seeds=(0,)):
     return earned.sum() / possible.sum(), earned[visits // 2 :].sum() / possible[visits // 2 :].sum()
 
 
+def by_features_alone(site):
+    """Return the share of a ranker that knows the log-odds but for the last term, the item's own."""
+    earned = possible = 0
+    for visit in range(600):
+        if visit % 3 == 0:
+            site.turn_over()
+        vector = site.user(site.rng)[1]
+        rates, known = site.rates(vector), site.table[:, :-1] @ vector[:-1]
+        earned += ATTENTION @ rates[np.argsort(-known)[:5]]
+        possible += ATTENTION @ np.sort(rates)[::-1][:5]
+    return earned / possible
+
+
 def rows():
     for size, visits in ((200, 500), (5000, 30)):
         site = News(0, size)
@@ -124,7 +137,7 @@ def rows():
 if __name__ == "__main__":
     visits = int(sys.argv[1]) if sys.argv[1:] else 10_000
     for site in SITES:
-        ours = [share_of_best(site, partial(Ours, rule), visits) for rule in (rl.LogisticUCB(), rl.LinUCB())]
+        ours = share_of_best(site, partial(Ours, rl.LogisticUCB()), visits)
         theirs = max(share_of_best(site, partial(Vowpal, *each), visits) for each in VOWPAL_SETTINGS)
-        cells = (f"{whole:.2f} ({late:.2f})" for whole, late in [*ours, theirs])
-        print(f"| {site.__name__} | {' | '.join(cells)} |", flush=True)
+        cells = (f"{whole:.2f} ({late:.2f})" for whole, late in (ours, theirs))
+        print(f"| {site.__name__} | {' | '.join(cells)} | {by_features_alone(site(0)):.2f} |", flush=True)

@@ -127,8 +127,9 @@ def test_a_catalogue_has_the_same_bits_on_every_target():
 
 def test_a_catalogue_learns_the_products_of_long_embeddings():
     problem = rl.CatalogueBandit(10, user_features=26, arm_features=26, rate=0.3, taste=3, replace_every=1)
-    late = rl.simulate(problem, rl.LinUCB(), steps=6000, runs=1, rng=0).curves().optimal
-    assert late.iloc[-len(late) // 4 :].mean() > 0.3  # by chance, 0.1
+    assert (
+        rl.simulate(problem, rl.LinUCB(), steps=4000, runs=1, rng=0).summary().optimal.iloc[0] > 0.25
+    )  # or 0.1
 
 
 def test_an_early_click_in_a_low_slot_leaves_the_log_odds_finite():

@@ -131,15 +131,13 @@ class Schema:
     def blank(self) -> Floats:
         """The vector of an empty context."""
         fills = [each.fill if each.kind == "number" else each.kind == "missing" for each in self.entries]
-        return np.array(fills, float) - self.origins
+        return np.array(fills, float) - self.origins  # type: ignore[no-any-return]
 
     @cached_property
     def marking_missing(self) -> Schema:
         """The same layout, with numbers as they are given, and MISSING for the others."""
-        numbers = {"fill": MISSING, "origin": 0.0}
-        return Schema(
-            tuple(each._replace(**numbers) if each.kind == "number" else each for each in self.entries)
-        )  # type: ignore[arg-type]
+        marked = (each._replace(fill=MISSING, origin=0.0) for each in self.entries)
+        return Schema(tuple(marked))
 
     @cached_property
     def unlimited(self) -> Schema:
@@ -161,7 +159,8 @@ class Schema:
         return Schema(self.entries + tuple(new)) if new else self
 
     def _lacking(self, key: str, value: Value, is_first: bool) -> list[Feature]:
-        values: list[Any] = value if (is_list := isinstance(value, list)) else [value]  # type: ignore[assignment]
+        is_list = isinstance(value, list)
+        values: Any = value if is_list else [value]
         if not is_numeric(value):
             return [Feature(key, "category", each) for each in values if (key, each) not in self.categories]
         known, found = len(self.numbers.get((key, is_list), ())), []

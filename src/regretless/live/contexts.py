@@ -157,9 +157,9 @@ class FeatureIndex:
 
     def places_of_old(self, earlier: FeatureIndex) -> NDArray[np.intp]:
         """Return where each column of an earlier index is now."""
-        return np.r_[
-            : earlier.user_width, self.user_width : self.user_width + earlier.width - earlier.user_width
-        ]
+        places = np.arange(earlier.width)
+        places[earlier.user_width :] += self.user_width - earlier.user_width
+        return places
 
     def places_of(self, context: Any) -> list[int]:
         """Return the places of a checked context's categories."""

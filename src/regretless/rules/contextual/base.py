@@ -26,7 +26,7 @@ class ContextualRule(BanditRule):
         """Take in the reward of one pull, with the features that its arm had then."""
 
     def estimate(self, memory: Memory, arm: int) -> float:
-        return memory.average[arm]
+        return memory.average[arm]  # type: ignore[no-any-return]
 
     def predict(self, memory: Memory, arm: int, features: Floats) -> float:
         """Return the reward that the rule expects of an arm with these features."""

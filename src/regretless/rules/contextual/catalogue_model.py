@@ -147,7 +147,8 @@ class CatalogueModel:
 
     def draw(self, memory: Memory, turn: Turn, rng: Stream, of_slopes: Number, of_offsets: Number) -> None:
         z, users = self.row(memory, turn, 0).copy(), self.users
-        errors, joint = rng.normal(0.0, sqrt(memory.slope_variance[users:])), self.joint_end(z) - users
+        errors: Table = rng.normal(0.0, sqrt(memory.slope_variance[users:]))
+        joint = self.joint_end(z) - users
         errors[:joint] += joint_weights.drawn_error(memory, rng)[1 : joint + 1]
         for arm in range(len(memory.score)):
             if turn.offers(arm):

@@ -40,7 +40,8 @@ class LinearThompson(LinearRule):
         means = memory.mean + 2 / 3 * self.allowance(memory, turn) if self.scale is None else memory.mean
         if self.shared:
             memory.score = means
-            self.model.draw(memory, turn, rng, scale / 2 if self.scale is None else scale, scale)
+            of_slopes = scale / 2 if self.scale is None else scale
+            self.model.draw(memory, turn, rng, of_slopes, scale)  # type: ignore[union-attr]
         else:  # each arm has its own weights, so it is enough to draw θ̃·x, a single normal
             variances = (
                 self.uncertainty(memory)

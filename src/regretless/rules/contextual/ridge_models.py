@@ -53,7 +53,7 @@ class SeparateModels:
 
     def assess(self, memory: Memory, turn: Turn) -> None:
         """Have the rule note the posterior of each arm on offer."""
-        x = self.rule.limited(memory, turn.features(0)).copy()
+        x = self.rule.limited(memory, turn.features(0))
         for arm in range(len(memory.mean)):
             if turn.offers(arm):
                 self.rule.note_posterior(memory, arm, *self.posterior(memory, arm, x))
@@ -141,7 +141,7 @@ class SharedModel(SeparateModels):
     def assess(self, memory: Memory, turn: Turn) -> None:
         for arm in range(len(memory.mean)):
             if turn.offers(arm):
-                x = self.rule.limited(memory, turn.features(arm)).copy()
+                x = self.rule.limited(memory, turn.features(arm))
                 self.rule.note_posterior(memory, arm, *self.posterior(memory, arm, x))
 
     def draw(self, memory: Memory, turn: Turn, rng: Stream, of_slopes: Number, of_offsets: Number) -> None:
@@ -149,7 +149,7 @@ class SharedModel(SeparateModels):
         errors = regression.slopes_from(memory, 0, rng.normal(0.0, of_slopes * sqrt(memory.inverse[0])))
         for arm in range(len(memory.score)):
             if turn.offers(arm):
-                x = self.rule.limited(memory, turn.features(arm)).copy()
+                x = self.rule.limited(memory, turn.features(arm))
                 memory.score[arm] += total(errors * (x - memory.centre[0]))
                 if self.rule.intercept:
                     _, of_own, of_offset = arm_effects.effect(memory, arm, self.standardised(memory, x))

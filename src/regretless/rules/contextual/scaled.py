@@ -35,7 +35,9 @@ class ScaledRule(ContextualRule):
 
     def limited(self, memory: Memory, features: Table) -> Table:
         """Return the features as the model has them."""
-        return self.in_units(memory, scaling.scaled(memory, features)) if self.standardise else features
+        return (
+            self.in_units(memory, scaling.scaled(memory, features)).copy() if self.standardise else features
+        )
 
     def in_units(self, memory: Memory, t: Table) -> Table:
         """Keep the units of `scaling`, unless the model needs the features' own zeros."""
