@@ -15,6 +15,9 @@ ROWS = [(0, 0, 1, 1.0, 0.0, False), *((1, action, 1, 1.0, 0.0, True) for action 
 OFFERED, VALUES = [1, 2, 4], np.array([-3.0, -1.0, -2.5])
 RULE = """
 class Reader(rl.ActionValueRule):
+    def tables(self):
+        return super().tables() | {{"block": rl.per_action(1.0, shape=2)}}
+
     def learn(self, memory, step, rng):
         if step.state == 0:
             turn = step.next_turn
@@ -57,6 +60,7 @@ RIGHT = {
     "np.median(q[turn.actions])": -2.5,
     "turn.on_offer(q, 7.0).sum()": 7.5,
     "0 in q": 0,
+    "memory.block[1, turn.actions].sum() + memory.block[1][2].sum()": 8,
 }
 
 
@@ -89,6 +93,10 @@ def test_a_loop_over_all_pairs_may_carry_barred_cells_along(target):
         "sum(q)",
         "sum(v for v in q)",
         "q[0]",
+        "best = 0; for a in range(5): best = a if q[a] > q[best] else best; best",
+        "max(range(5), key=lambda a: q[a])",
+        "memory.block[1].min(axis=1).sum()",
+        "memory.block[1, :, 0].sum()",
         "q[[0, 1]].max()",
         "math.exp(q[3])",
         "np.array(q).max()",

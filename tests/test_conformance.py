@@ -162,3 +162,10 @@ def test_the_readmes_rule_meets_the_contract():
     assert (
         rl.check_rule(defined(re.search(r"(?s)class Mine.*?\n\n\n", readme)[0], "Mine")()).target == "lanes"
     )
+
+
+def test_a_rule_may_index_with_the_arms_on_offer():
+    def choose(self, memory, turn, rng):
+        return turn.actions[np.argmax(memory.value[turn.actions])]
+
+    assert rl.check_rule(type("Mine", (rl.EpsilonGreedy,), {"choose": choose})(0.1)).target == "lanes"

@@ -190,6 +190,10 @@ def test_without_cupy_or_a_gpu_the_error_says_what_to_install(monkeypatch):
         raise RuntimeError("cudaErrorInsufficientDriver: CUDA driver version is insufficient")
 
     monkeypatch.setattr(fake_gpu.cupy.cuda.runtime, "getDeviceCount", old_driver)
+    monkeypatch.setattr(fake_gpu.cupy.cuda.runtime, "driverGetVersion", lambda: 0, raising=False)
+    with pytest.raises(rl.InputError, match="install the driver"):
+        rl.simulate(COINS, rl.UCB(), steps=3, device="cuda")
+    monkeypatch.setattr(fake_gpu.cupy.cuda.runtime, "driverGetVersion", lambda: 12040)
     with pytest.raises(rl.InputError, match="cuda12"):
         rl.simulate(COINS, rl.UCB(), steps=3, device="cuda")
 

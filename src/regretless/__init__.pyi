@@ -155,6 +155,7 @@ from .solving import Solution as Solution
 from .solving import solve as solve
 
 __version__: str
+from .live.deciding import Decision as Decision
 from .primitives.records import Memory as Memory
 from .primitives.streams import Stream as Stream
 from .rules.tabular.transition import StateTurn as StateTurn

@@ -17,7 +17,7 @@ from regretless.base.seeds import Seed, plain_streams
 from regretless.compiler.fingerprint import walk_for
 from regretless.compiler.kernels import Bound
 from regretless.engine.blocks import Job
-from regretless.engine.running import compile_errors, own_randomness_only
+from regretless.engine.running import compile_errors, own_randomness_only, screen
 from regretless.engine.traces import (
     TraceBuffer,
 )
@@ -72,6 +72,7 @@ def trace(
     require_size(job.length * columns, unit)
     buffer = TraceBuffer.allocate(job.loop(1), streams, columns)
     run: Callable[[], None] = functools.partial(fill, buffer)
+    screen(job, fill, buffer)
     if target == "scalar":
         with compile_errors(job):
             run = Bound(fill, buffer)

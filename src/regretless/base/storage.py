@@ -45,6 +45,9 @@ class Storage:
                 is_specialised=is_specialised(spec, shapes[name], sizes),
                 most=spec.most,
                 legal=legal if spec.axes == ("states", "actions") else None,
+                hides_barred=legal is not None
+                and len(spec.axes) > 2
+                and spec.axes[:2] == ("states", "actions"),
             )
             if spec.initial is not None:
                 resets.append((flat(tables[name]), lowered_initial(spec, shapes[name])))

@@ -35,6 +35,7 @@ class TableForm(NamedTuple):
     """If given, every cell lies from 0 to this."""
     home: Home = "host"
     legal: TableForm | None = None
+    hides_barred: bool = False
 
 
 class RecordForm(NamedTuple):
@@ -142,6 +143,8 @@ class Packer:
             form = TableForm(
                 dtype, shape, strides, int(table.width > 1), owner, table.writable, table.most, table.home
             )
+        if getattr(table, "hides_barred", False):
+            return form._replace(hides_barred=True)
         legal = table.legal if on_lanes or type(table) is MaskedTable else None
         return form if legal is None else form._replace(legal=self.table(legal))
 

@@ -43,6 +43,10 @@ class Array:
         """Write a cell."""
         raise UnsupportedError("give this array a name before assigning to it")
 
+    def change(self, write: Callable[[Array], None]) -> None:
+        """Have all its cells written."""
+        write(self)
+
     def buffers(self) -> set[Buffer]:
         """Return the memory that it reads."""
         raise NotImplementedError

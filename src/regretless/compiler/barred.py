@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from regretless.compiler import arithmetic as op
-from regretless.compiler.arrays import Array
+from regretless.compiler.arrays import Array, Stored
 from regretless.compiler.calls import ELEMENTWISE, ActionCount, name_of, present
 from regretless.compiler.control import fail_if
 from regretless.compiler.conversions import is_number, type_of
@@ -53,6 +53,14 @@ def cell_read(owner: Any, subscript: Any, cell: Any) -> Any:
     if not (isinstance(owner, Array) and owner.legal and is_number(cell)):
         return cell
     return Maybe(BARRED, op.compare("le", viewed(owner.legal, subscript, checked=True).get(()), 0), cell)
+
+
+def require_actions_named(owner: Any, subscript: Any) -> None:
+    """Refuse to read all of a state's actions from a table with a block for each, which has no flags."""
+    if type(owner) is Stored and owner.buffer.hides_barred:
+        state, action, *_ = (*(subscript if type(subscript) is tuple else (subscript,)), ...)
+        if is_number(state) and (action is ... or type(action) is slice):
+            raise HiddenMistakeError(refusal("this block"))
 
 
 def to_be_stored(owner: Any, subscript: Any, value: Any) -> Any:
@@ -99,6 +107,10 @@ def screened(apply: Callable[..., Any], callee: Any, operands: Sequence[Any]) ->
         if callee in ARITHMETIC:
             return Maybe(FROM_BARRED, is_absent, apply(*numbers))
         if callee in COMPARISONS and are_cells:
+            # A search for the best that starts from a barred cell would never leave it, so that raises.
+            lower = operands[:1] if callee in (operator.lt, operator.le) else operands[1:]
+            for each in operands if callee is operator.ne else () if callee is operator.eq else lower:
+                present(each)
             return op.bitwise_and(op.logical_not(is_absent), apply(*numbers))
         if callee in (max, min) and are_cells:
             first, *others = present(operands[0]), *operands[1:]

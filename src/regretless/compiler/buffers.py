@@ -56,6 +56,8 @@ class Buffer:
     bounds: tuple[int, int] | None = None
     born: int = 0
     """When a temporary buffer was made."""
+    hides_barred: bool = False
+    """As in `MaskedTable`."""
     site: Any = None
     """For a list: the statement that made it."""
 
@@ -121,6 +123,7 @@ class Buffer:
         if standing := code.standings.get(self.owner):
             standing.note(self, index, number, mask)
         is_vector = self.is_on_lanes
+        code.stores[self.owner] += 1
         if not is_vector:
             if varies(number, *index):
                 raise UnsupportedError("all runs share this array, so none can write its own number to it")

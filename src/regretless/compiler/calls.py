@@ -44,6 +44,7 @@ INSTEAD = {
     **dict.fromkeys(["map", "filter", "vectorize", "apply_along_axis"], "use a comprehension"),
     **dict.fromkeys(["brentq", "bisect", "newton", "minimize_scalar"], "write the bisection as a loop"),
     **dict.fromkeys(["pop", "remove", "insert", "extend"], "use np.delete, np.append or a comprehension"),
+    **{f"nan{each}": f"use np.{each}(x[~np.isnan(x)])" for each in ("max", "min", "sum", "mean")},
     "unique": "use np.bincount, or np.sort",
     "dict": "keep what the rule learns in tables, declared in tables()",
     "set": "keep a flag for each arm in a table, declared in tables()",

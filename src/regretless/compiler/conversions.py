@@ -104,6 +104,8 @@ def as_type(number: Any, type_: str) -> Any:
 
 def element(vector: Value, lane: Any) -> Value:
     """Return one lane's number."""
+    if type(vector) is not Value or not vector.is_vector:
+        return vector
     if vector.held_as:
         return converted(element(as_ints(vector, vector.held_as), lane), BOOL)
     if (

@@ -21,9 +21,10 @@ from regretless.compiler.calls import ELEMENTWISE, call, name_of, present
 from regretless.compiler.control import fail_if
 from regretless.compiler.conversions import as_type, common_type, is_number, origin_of, range_of, with_origin
 from regretless.compiler.errors import CertainError, MistakeError, UnsupportedError
-from regretless.compiler.ir import BOOL, FLOAT, FLOATS, LEAST, MOST, NARROW, NUMPY, PYTHON, Value
+from regretless.compiler.ir import BOOL, FLOAT, FLOATS, INT, LEAST, MOST, NARROW, NUMPY, PYTHON, Value
 
 TOO_LARGE = "a whole number has outgrown 64 bits; work in floats, as in 2.0 ** n"
+INEXACT = "a whole number beyond 2^53 is compared with a float; convert one of them"
 NARROW_TYPE = "numbers of fewer than 64 bits do not compile; use int or float, as in .astype(float)"
 DIVISIONS = (operator.truediv, operator.floordiv, operator.mod, divmod)
 
@@ -44,6 +45,9 @@ def exactly(callee: Any, /, *operands: Any, **keywords: Any) -> Any:
         origins == {PYTHON} or (type_ not in FLOATS and callee is not operator.truediv)
     ):
         fail_if(op.compare("eq", operands[1], 0), ZeroDivisionError, "division by zero")
+    if callee in COMPARISONS and type_ in FLOATS and NUMPY not in origins:
+        for whole in (each for each in operands if common_type(each) == INT and Value in map(type, operands)):
+            fail_if(op.compare("gt", op.absolute(whole), 2**53), OverflowError, INEXACT)
     if callee in (operator.lshift, operator.rshift):
         fail_if(op.compare("lt", operands[1], 0), ValueError, "negative shift count")
     result = call(callee, *operands, **keywords)
@@ -117,9 +121,10 @@ def require_in_domain(callee: Any, operands: Sequence[Any], result: Any) -> None
 
     from_numbers = op.bitwise_and(op.compare("ne", result, result), all_are(lambda x: op.compare("eq", x, x)))
     from_finite = op.bitwise_and(call(math.isinf, result), all_are(lambda x: call(math.isfinite, x)))
-    exception = OverflowError if callee in (math.exp, operator.pow, math.pow) else ValueError
-    message = f"{name_of(callee)} has no finite result for these numbers"
-    fail_if(op.bitwise_or(from_numbers, from_finite), exception, message)
+    name = name_of(callee)
+    fail_if(from_numbers, ValueError, f"{name} has no real result for these numbers")
+    is_growing = callee in (math.exp, operator.pow, math.pow)
+    fail_if(from_finite, OverflowError if is_growing else ValueError, f"{name} has no finite result here")
 
 
 def is_huge(estimate: Any) -> Any:

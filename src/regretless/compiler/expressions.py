@@ -72,6 +72,8 @@ class Scope:
         self.is_users = not function.__globals__.get("__name__", "").startswith("regretless.")
         self.named_within: list[str] = []
         """The names that `:=` assigns."""
+        self.indexed_again: set[ast.AST] = set()
+        """The likes of `table[state]` in `table[state][action]`."""
         self.divided: set[ast.AST] = set()
         """The operands of the divisions that have been met."""
         self.waiting: list[Any] = []
@@ -194,6 +196,8 @@ class Scope:
 
     def Subscript(self, node: ast.Subscript) -> Any:
         owner, subscript = self.subscripted(node)
+        if self.is_users and node not in self.indexed_again:
+            barred.require_actions_named(owner, subscript)
         code.site = node
         return self.item(owner, subscript)
 
@@ -206,6 +210,8 @@ class Scope:
 
     def subscripted(self, node: ast.Subscript, earlier: Any = None) -> tuple[Any, Any]:
         """Evaluate what is indexed, and the index."""
+        if not isinstance(node.slice, ast.Slice | ast.Tuple):
+            self.indexed_again.add(node.value)
         owner, subscript = map(present, self.operands_after(earlier, [node.value, node.slice]))
         return owner, tuple(map(present, subscript)) if type(subscript) is tuple else subscript
 

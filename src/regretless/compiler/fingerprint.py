@@ -169,6 +169,7 @@ class Walk:
         self.arrays: list[Any] = []
         self.users_functions: list[FunctionType] = []
         self.has_users_code = False
+        self.users_classes: list[type] = []
         self.names = {"at", *SPECIAL_METHODS}
         self.members: dict[Any, list[str]] = {}
         """The attributes of each class, and of each `Instance`."""
@@ -288,6 +289,7 @@ class Walk:
         )
         self.has_users_code |= is_users
         if isinstance(value, type):
+            self.users_classes += [value] * is_users
             self.members[value] = list(vars(value))
             self.parts.append(" ".join(getattr(value, "__dataclass_fields__", getattr(value, "_fields", ()))))
             self.visit(self.read(getattr, value, "__bases__"))

@@ -242,7 +242,11 @@ def is_safe_to_write(target: Array, value: Any) -> bool:
 
 def assign(target: Array, value: Any, combine: Callable[[Any, Any], Any] | None = None) -> None:
     """Write a number or an array over all of an array, or combine it with what is there, as `+=` does."""
-    value = as_array(value)
+    target.change(lambda cells: write_over(cells, as_array(value), combine))
+
+
+def write_over(target: Array, value: Any, combine: Callable[[Any, Any], Any] | None) -> None:
+    """Do that, cell by cell."""
     if isinstance(value, Array):
         while len(value.shape) > max(len(target.shape), 1) and is_int(value.shape[0], 1):
             value = viewed(value, 0, checked=False)
@@ -265,7 +269,6 @@ def assign(target: Array, value: Any, combine: Callable[[Any, Any], Any] | None 
                 BarredActionError,
                 BARRED_USED,
             )
-        target.put(index, number, code.mask)
         target.put(index, number, code.mask)
 
     def write_all(mask: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import struct
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -99,6 +100,8 @@ class Code:
         self.has_mask_registers = "+avx512f" in features
         self.checked = checked
         """Whether any of the code is a user's, so that indices in rules and problems must be checked."""
+        self.trusted: tuple[str, ...] = ("regretless.rules.approximation.",)
+        """The modules that are handed only checked indices."""
         self.lines: list[Any] = []
         self.slots: list[str] = []
         self.declarations: dict[str, str] = {}
@@ -125,6 +128,8 @@ class Code:
         """What is worked out once, before all loops."""
         self.cells: dict[Any, tuple[int, Any]] = {}
         """What some cells of tables are known to hold, and since when."""
+        self.stores: Counter[int] = Counter()
+        """How many stores to each owner's cells have been compiled."""
         self.user_line: Any = None
         self.standings: dict[int, Any] = {}
         """By their owners, the tables that keep their leaders."""

@@ -180,6 +180,10 @@ def translated(walk: Walk, width: int, on_gpu: bool, *call: Any) -> None:
         code.begin(
             width, "" if on_gpu else cpu.features(), hints, checked=walk.has_users_code or ALWAYS_CHECK
         )
+        # The engine checks each state of a user's environment, so our rules get no bad index from it.
+        are_environments = [getattr(cls, "_states_are_checked", False) for cls in walk.users_classes]
+        if are_environments and all(are_environments) and not ALWAYS_CHECK:
+            code.trusted += ("regretless.rules.",)
         if on_gpu:
             cuda.begin()
         with contextlib.suppress(RestartError):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,14 @@ def inlined(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """Compile a call. Arguments that we lack are no mistake, so plain Python may take them."""
     try:
         return inline(function, *map(forced, arguments), **{name: forced(x) for name, x in keywords.items()})
-    except MistakeError as error:
-        raise UnsupportedError(f"only this form compiles: {error}") from None
+    except MistakeError:
+        names = ", ".join(inspect.signature(function).parameters)
+        raise UnsupportedError(f"{function.__name__} compiles only with the arguments {names}") from None
 
 
 for _module, _original, _names in (
     (arrays, np, "linspace concatenate append hstack vstack stack delete take flip roll tile repeat diff"),
-    (arrays, np, "cumprod searchsorted digitize bincount fill_diagonal array_equal allclose"),
+    (arrays, np, "argwhere cumprod searchsorted digitize bincount fill_diagonal array_equal allclose"),
     (statistics, np, "median quantile percentile average"),
     (linalg, np.linalg, "solve inv det slogdet cholesky norm"),
 ):

@@ -10,6 +10,7 @@ from regretless.compiler.arithmetic import add, compare
 from regretless.compiler.arrays import (
     Array,
     Index,
+    Selection,
     Stored,
     cell_type,
     copy_of,
@@ -127,7 +128,7 @@ def require_room_for(owner: Any, value: Any) -> None:
     if isinstance(owner, list):
         demand(getattr(owner, "site", None), dtype, {})
     for buffer in owner.buffers():
-        if widest([buffer.dtype, dtype]) != buffer.dtype:
+        if widest([buffer.dtype, dtype]) != buffer.dtype or isinstance(owner, Selection):
             demand(buffer.site, dtype, {})
 
 

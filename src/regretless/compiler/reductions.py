@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import operator
 from collections.abc import Callable
@@ -55,6 +56,8 @@ def reduction(method: str, *functions: Any) -> Callable[[Reducer], Reducer]:
     def register(reduce: Reducer) -> Reducer:
         @overload(*functions)
         def apply(array: Any, axis: int | None = None, *, keepdims: bool = False, **options: Any) -> Any:
+            if unknown := options.keys() - inspect.signature(reduce).parameters.keys() if options else ():
+                raise UnsupportedError(f"{method} does not take {min(unknown)}= in compiled code")
             array = as_array([array] if is_number(array) else array)
             if not isinstance(array, Array):
                 raise UnsupportedError(f"{method} takes an array")

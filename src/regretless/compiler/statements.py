@@ -79,7 +79,9 @@ class Frame(Scope):
         module = function.__globals__.get("__name__", "")
         self.named_within = self.liveness.named_within
         # Our rules and problems are right, unless a user's code hands them an index.
-        self.checked = self.is_users or (code.checked and module.startswith(CHECKED_MODULES))
+        self.checked = self.is_users or (
+            code.checked and module.startswith(CHECKED_MODULES) and not module.startswith(code.trusted)
+        )
         self.loops: list[tuple[Callable[[], None], Callable[[], None]]] = []
         """How to compile `break` and `continue`, for each loop that is open."""
         self.branches = 0

@@ -72,6 +72,7 @@ def unpacked(form: Form, objects: Sequence[Any], locate: Locate) -> Any:
         buffer = Buffer(
             address, form.dtype, shape, form.strides, lane_stride, form.owner, form.writable, bounds
         )
+        buffer.hides_barred = form.hides_barred
         return Stored(buffer, shape, form.legal and unpacked(form.legal, objects, locate))
     if isinstance(form, RecordForm):
         cls, fields = objects[form.cls], [unpacked(field, objects, locate) for field in form.fields]

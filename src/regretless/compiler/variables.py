@@ -188,6 +188,8 @@ def number_variable(samples: Sequence[Any], meeting: Meeting) -> Variable:
     if unchanged and not (meeting.is_loop_head and meeting.is_whole):
         return Fixed(samples[0])
     type_ = common_type(*samples)
+    if type_ in FLOATS and any(type(each) is int and abs(each) > 2**53 for each in samples):
+        return Fixed(Conflict("it holds a float on one path, and a whole number beyond 2^53 on another"))
     bounds = None
     if type_ not in FLOATS:
         ends = [end for each in samples for end in range_of(each)]

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from regretless.compiler.arithmetic import multiply, select, subtract
-from regretless.compiler.arrays import Index, Stored, for_each_cell
+from regretless.compiler.arrays import Array, Index, Stored, copy_of, for_each_cell
 from regretless.compiler.buffers import Buffer
 from regretless.compiler.calls import call, overload
 from regretless.compiler.control import lane_by_lane
 from regretless.compiler.conversions import is_number, type_of
 from regretless.compiler.errors import CertainError
-from regretless.compiler.indexing import position
+from regretless.compiler.indexing import mapped, position
 from regretless.compiler.ir import FLOATS, code
 from regretless.compiler.objects import attribute
 from regretless.compiler.shuffles import picked
@@ -36,7 +37,7 @@ def approximated(memory: Memory, names: tuple[str, ...], basis: Any, menus: Any 
 
 @dataclass(eq=False)
 class WeightTable(Stored):
-    """Weights, which a state can index. What was read stays in `code.cells` until a weight is written."""
+    """Weights, which a state can index. What was read stays in `code.known` until a weight is written."""
 
     basis: Any = None
     menus: Any = None
@@ -68,10 +69,9 @@ class WeightTable(Stored):
         sizes = zip(rest, self.shape[1:], strict=True)
         return tuple(position(part, size, checked=checked) for part, size in sizes)
 
-    def key(self, state: Any, cell: Index) -> tuple[Any, ...]:
-        """Name a state's cell, so that any write to the weights overlaps it."""
-        owner, _, *index = self.buffer.key((state, *cell))
-        return owner, "by state", *index
+    def key(self, state: Any, cell: Index) -> str:
+        """Name a state's cell until the weights are next written. A loop may find them changed."""
+        return f"{self.buffer.key((state, *cell))} after {code.stores[self.buffer.owner]} in {code.loops}"
 
     def short_row(self) -> list[Index]:
         """List the cells of a row, if they are few enough to keep in registers."""
@@ -82,21 +82,21 @@ class WeightTable(Stored):
 
     def kept_row(self, state: Any) -> list[Any]:
         """Return a state's row if it is at hand, or else nothing."""
-        found = [code.cells.get(self.key(state, cell)) for cell in self.short_row()]
-        return [each[1] for each in found if each] if all(found) else []
+        found = [code.known.get(self.key(state, cell)) for cell in self.short_row()]
+        return [] if any(each is None for each in found) else found
 
     def keep(self, state: Any, cell: Index, total: Any) -> Any:
         """Turn a sum of weights into a value, and keep that at hand."""
         value = multiply(total, attribute(self.basis, "scale"))
-        code.cells[self.key(state, cell)] = code.serial, value
+        code.known[self.key(state, cell)] = replace(value, serial=code.serial)
         return value
 
     def value(self, state: Any, cell: Index) -> Any:
         """Return one cell of a state's row."""
         if row := self.kept_row(state):
             return picked(row, cell[0])
-        if known := code.cells.get(self.key(state, cell)):
-            return known[1]
+        if (known := code.known.get(self.key(state, cell))) is not None:
+            return known
         return self.keep(state, cell, self.sums(state, (), lambda _: cell).get(()))
 
     def row(self, state: Any) -> Row:
@@ -134,6 +134,18 @@ class WeightTable(Stored):
             lambda: self.ask("add", Stored(self.buffer, self.shape), slot, cell, step), self.buffer
         )
 
+    def add_row(self, state: Any, changes: Array) -> None:
+        """Take the steps that change all cells of a state's row, in one pass over its features."""
+        slot, steps = (
+            self.ask("slot", state),
+            copy_of(mapped(functools.partial(self.ask, "step_for"), changes)),
+        )
+
+        def add(cell: Index) -> None:
+            self.ask("add", Stored(self.buffer, self.shape), slot, cell, steps.get(cell))
+
+        self.for_each_run(lambda: for_each_cell(steps.shape, add), self.buffer)
+
     def ask(self, method: str, *arguments: Any) -> Any:
         """Call a method of the basis."""
         return call(attribute(self.basis, method), *arguments)
@@ -155,6 +167,12 @@ class Row(Stored):
     table: Any = None
     state: Any = None
     """One cell, which outlasts any branch."""
+
+    def change(self, write: Callable[[Array], None]) -> None:
+        """Change the whole row, and then the weights."""
+        before = copy_of(cells := Stored(self.buffer, self.shape))
+        write(Stored(self.buffer, self.shape, self.legal))
+        self.table.add_row(self.state.get(()), mapped(subtract, cells, before))
 
     def put(self, index: Index, number: Any, mask: Any) -> None:
         change = subtract(number, self.get(index))

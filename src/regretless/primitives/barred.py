@@ -18,7 +18,7 @@ class BarredActionError(ValueError):
 
 
 class BarredCell:
-    """It passes no comparison, and what is worked out from it can go only into a barred cell."""
+    """It beats and equals nothing, and what is worked out from it can go only into a barred cell."""
 
     __array_ufunc__ = None
 
@@ -34,13 +34,23 @@ class BarredCell:
     def compared(self, _: Any) -> bool:
         return False if self.is_cell else self.refuse()
 
+    def compared_as_lower(self, other: Any) -> bool:
+        return self.compared(other) if isinstance(other, BarredCell | OfferedCell) else self.refuse()
+
     def __repr__(self) -> str:
         return "barred"
 
     __bool__ = __float__ = __int__ = __index__ = __round__ = __abs__ = __array__ = refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = worked_on
     __truediv__ = __rtruediv__ = __pow__ = __rpow__ = worked_on
-    __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = compared
+    __gt__ = __ge__ = __eq__ = compared
+    __lt__ = __le__ = __ne__ = compared_as_lower
+
+
+class OfferedCell:
+    """Marks a number that a loop over a row has yielded."""
+
+    __slots__ = ()
 
 
 @functools.cache
@@ -53,4 +63,4 @@ def offered_type(number_type: Any) -> Any:
         return lambda self, other: isinstance(other, BarredCell) or getattr(number_type, name)(self, other)
 
     methods = {name: beating(name) for name in ("__lt__", "__gt__")}
-    return type(number_type.__name__, (number_type,), methods)
+    return type(number_type.__name__, (number_type, OfferedCell), methods)

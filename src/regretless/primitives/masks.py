@@ -55,6 +55,8 @@ class MaskedTable(np.ndarray[Any, Any]):
     """An array with a flag for each cell, `legal`."""
 
     legal: NDArray[Any] | None = None
+    hides_barred = False
+    """It has a block of cells for each state and action, and so no flags, though some actions are barred."""
 
     def __array_finalize__(self, source: Any) -> None:
         if getattr(source, "shape", None) == self.shape:

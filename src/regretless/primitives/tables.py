@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from regretless.primitives.masks import masked
+from regretless.primitives.masks import MaskedTable, masked
 from regretless.primitives.numbers import Number
 
 Table: TypeAlias = Any
@@ -40,6 +40,8 @@ class LaneTable:
     legal: Table | None = None
     """As in `MaskedTable`."""
     home: Home = "host"
+    hides_barred: bool = False
+    """As in `MaskedTable`."""
 
     @property
     def pitch(self) -> int:
@@ -61,6 +63,10 @@ def zeros(
     shape: tuple[int, ...], dtype: DTypeLike = float, width: int = 1, *, by_run: bool = False, **facts: Any
 ) -> Table:
     """Allocate a table for `width` runs. The facts are those of `LaneTable`."""
+    if width == 1 and facts.get("hides_barred"):
+        table = np.zeros(shape, dtype).view(MaskedTable)
+        table.hides_barred = True
+        return table
     if width == 1:
         return masked(np.zeros(shape, dtype), facts.get("legal"))
     size = math.prod(shape)

@@ -88,7 +88,13 @@ def repeat(a: Any, repeats: Any) -> Any:
 
 def diff(a: Any) -> Any:
     """Subtract from each cell the one before it."""
-    return np.asarray(a)[..., 1:] - np.asarray(a)[..., :-1]
+    later, earlier = np.asarray(a)[..., 1:], np.asarray(a)[..., :-1]
+    return later != earlier if later.dtype.kind == "b" else later - earlier
+
+
+def argwhere(a: Any) -> Any:
+    """Return a row of indices for each cell that is true."""
+    return np.array(np.nonzero(a)).T
 
 
 def cumprod(a: Any) -> Any:

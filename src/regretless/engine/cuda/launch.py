@@ -36,7 +36,8 @@ def cupy() -> Any:
     try:
         library.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
-        if "InsufficientDriver" in str(error):
+        # CUDA says the same when there is no driver at all, and then gives its version as 0.
+        if "InsufficientDriver" in str(error) and library.cuda.runtime.driverGetVersion() > 0:
             raise InputError(
                 f'device="cuda" found no driver that is new enough for this CuPy ({error}); update it or, '
                 'under CUDA 12, uninstall cupy-cuda13x and install the extra "cuda12"'
