@@ -1,4 +1,4 @@
-"""Multi-armed bandits and tabular reinforcement learning: write a rule once, simulate it fast.
+"""Multi-armed bandits and classical reinforcement learning: write a rule once, simulate it fast.
 
 >>> import regretless as rl
 >>> result = rl.simulate(rl.GaussianBandit(arms=10), rl.EpsilonGreedy(0.1), steps=1000, runs=2000, rng=0)
