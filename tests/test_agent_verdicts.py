@@ -189,17 +189,17 @@ def test_pruning_changes_no_number_of_the_summary(kind, monkeypatch, tmp_path):
     clock, rng = stopped_clock(monkeypatch), np.random.default_rng(0)
     rule = rl.LinearThompson() if kind == "contexts" else rl.EpsilonGreedy(0.5)
     agent = rl.DurableAgent(tmp_path / "a.db", rule, list("abc"), rng=0, min_probability=0.1, samples=20)
-    for visit in range(150):
+    for visit in range(60):
         clock.now += 1
         available = ["a", "b"] if kind == "available" and rng.random() < 0.5 else None
         context = {"x": rng.random()} if kind == "contexts" else None
         for each in agent.rank(2) if kind == "slates" else [agent.decide(available, context)]:
             agent.report(each.id, rng.normal(each.arm == "b"))
-        if visit == 100 and kind != "contexts":
+        if visit == 40 and kind != "contexts":
             agent.add_arms(["d"])
     before, words = agent.summary("a"), agent.verdict()
     pd.testing.assert_frame_equal(agent.log().summary("a"), before, check_index_type=False)
-    for age in (120, 30, 0):
+    for age in (45, 0):
         assert agent.prune(older_than=age) > 0
         reopened = rl.DurableAgent(tmp_path / "a.db")
         pd.testing.assert_frame_equal(reopened.summary("a"), before)

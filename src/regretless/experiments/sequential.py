@@ -174,12 +174,12 @@ def pair_boundary(first: Means, second: Means, arms: Any, confidence: float) -> 
 def beats(first: Means, second: Means, arms: Any, confidence: float, margin: float = 0.0) -> Marks:
     """Tell whether the first's true mean, plus a margin, has been shown to be above the second's."""
     shown = evidence(first, second, margin) >= pair_boundary(first, second, arms, confidence)
-    return shown & ((margin == 0) | (pair_size(first, second) >= FEWEST_FOR_MARGIN))  # type: ignore[no-any-return]
+    return shown & ((margin == 0) | (pair_size(first, second) >= FEWEST_FOR_MARGIN))
 
 
 def unbeaten(wins: Marks) -> Marks:
     """Tell which arms may still be the best. `wins[i, j]` says whether arm i beats arm j."""
-    return np.all(~wins, axis=0)
+    return np.all(~wins, axis=0)  # type: ignore[no-any-return]
 
 
 def winner(left: Marks, wins_with_margin: Marks, merit: Floats) -> Any:
