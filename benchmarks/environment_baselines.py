@@ -126,7 +126,6 @@ def pole_actor_critic(rng, episodes, runs):
         for _ in range(episodes):
             x, v, angle, spin = rng.uniform(-0.05, 0.05, 4)
             pole_tiles(x, v, angle, spin, tiles)
-            weight = 1.0
             for _ in range(500):
                 lead = 0.0
                 for tile in tiles:
@@ -144,10 +143,9 @@ def pole_actor_critic(rng, episodes, runs):
                 change = ALPHA / TILINGS * error
                 for k in range(TILINGS):
                     value[tiles[k]] += change
-                    theta[tiles[k], 0] -= change * weight * (action - chance)
-                    theta[tiles[k], 1] += change * weight * (action - chance)
+                    theta[tiles[k], 0] -= change * (action - chance)
+                    theta[tiles[k], 1] += change * (action - chance)
                     tiles[k] = after[k]
-                weight *= GAMMA
                 if fell:
                     break
     return steps

@@ -88,6 +88,7 @@ def test_sarsa_on_mountain_car_agrees_with_an_independent_loop(step_size, early,
     ("name", "rule", "least"),
     [
         ("MountainCar-v0", rl.SarsaLambda(), -160),
+        ("MountainCar-v0", rl.ActorCritic(), -160),
         ("CartPole-v1", rl.ActorCritic(), 200),
         ("Acrobot-v1", rl.SarsaLambda(), -250),
     ],
@@ -320,3 +321,54 @@ def test_an_agent_takes_a_gymnasium_space():
     assert agent.action_values([first])[0, action] == -0.5
     with pytest.raises(rl.InputError, match="the last update led to"):
         agent.select(first)
+
+
+@dataclass(frozen=True)
+class Toll(rl.Environment):
+    """Action 0 costs 2, action 1 costs 1, and action 2 is never on offer."""
+
+    ends: bool = False
+
+    def start(self, rng):
+        return 0
+
+    def offers(self, state, action):
+        return action < 2
+
+    def step(self, state, action, rng):
+        return 0, action - 2.0, self.ends
+
+
+@pytest.mark.parametrize(("weighting", "fading"), [(None, 1), ("discounted", 0.5)])
+def test_with_no_episodes_an_actor_critic_keeps_learning(weighting, fading):
+    rule = rl.ActorCritic(discount=0.5, weighting=weighting)
+    steps = rl.trace(Toll(states=1, actions=3, continuing=True), rule, steps=50, rng=0)
+    agent, preferences = rl.TabularAgent(rule, 1, 3, continuing=True, rng=0), np.zeros(2)
+    for t, row in enumerate(steps.itertuples()):
+        chances = np.exp(preferences) / np.exp(preferences).sum()
+        preferences += 0.1 * fading**t * row.td_error * (np.eye(2)[row.action] - chances)
+        assert row.preference_after == pytest.approx(preferences[row.action])
+        agent.update(agent.select(0, [1, 1, 0]) - 2.0, 0, mask=[1, 1, 0])
+    assert agent.action_values()[0, :2] == pytest.approx(preferences)
+
+
+@pytest.mark.parametrize("target", ["lanes", "python"])
+def test_a_continuing_problem_may_not_end_an_episode(target):
+    problem = Toll(states=1, actions=3, continuing=True, ends=True)
+    with pytest.raises(
+        rl.InputError, match=r"Toll\.step ended an episode, and a continuing problem has none"
+    ):
+        rl.simulate(problem, rl.DifferentialSarsa(), steps=5, runs=4, target=target)
+
+
+def test_in_gymnasium_an_action_that_is_not_on_offer_does_not_dodge_costs():
+    environment = rl.to_gymnasium(Toll(states=1, actions=3))
+    environment.reset(seed=0)
+    assert [environment.step(action)[1] for action in range(3)] == [-2, -1, -2]
+
+
+def test_a_greedy_policy_takes_the_coordinates_of_a_state():
+    result = rl.simulate(rl.blackjack(), rl.QLearning(), episodes=20_000, runs=1, rng=0)
+    policy = result.greedy_policy()
+    assert (policy((20, 10, 0)), policy((12, 7, 1))) == (0, 1)  # stick and hit, as in the book's figure 5.2
+    assert result.values(states=[(20, 10, 0)]) == result.values()[result.problem.state_of((20, 10, 0))]

@@ -13,7 +13,7 @@ from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seeder, integer_seed
 from regretless.base.spaces import Space
-from regretless.engine.environment_sampler import Returns
+from regretless.engine.environment_sampler import Returns, no_action_in
 from regretless.problems.bandit.base import Bandit
 from regretless.problems.bandit.drawn import DrawnBandit
 from regretless.problems.environments.base import Environment
@@ -152,7 +152,10 @@ class MDPEnvironment(Adapter):
 
 
 class OwnEnvironment(Adapter):
-    """An `Environment`, run as plain Python. An action that is not on offer does and pays nothing."""
+    """An `Environment`, run as plain Python.
+
+    An action that is not on offer stands for the first that is, so an agent gains nothing by ignoring masks.
+    """
 
     def __init__(self, problem: CompiledEnvironment, time_limit: int) -> None:
         super().__init__(observation_space(problem.space), problem.actions, time_limit)
@@ -166,8 +169,10 @@ class OwnEnvironment(Adapter):
         return self._observation()
 
     def move(self, state: Any, action: int) -> tuple[Any, float, bool]:
-        if not self.offered(state)[action]:
-            return self._observation(), 0.0, False
+        offered = self.offered(state)
+        if not offered.any():
+            raise InputError(no_action_in(self.problem))
+        action = action if offered[action] else int(offered.argmax())
         outcome = self._lowered.step(self.problem.space.state_at(self._parts), action, self._rng)
         self._parts, reward, terminated = self._steps_to.outcome(outcome)
         return self._observation(), reward, terminated

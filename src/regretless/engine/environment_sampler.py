@@ -35,7 +35,8 @@ class Bounds:
             (max(part.low, -LARGEST), min(part.high, LARGEST)) if part.is_strict else (-LARGEST, LARGEST)
         )
         remedy = "clip it, or widen states" if part.is_strict else "look for 0 / 0 or an overflow"
-        fault = f"{source} returned a state whose {part.name} is NaN or out of range"
+        which = "that" if part.name == "state" else f"whose {part.name}"
+        fault = f"{source} returned a state {which} is NaN or out of range"
         message = f"{fault}; it must be {part.describe()}: {remedy}"
         if part.is_count:
             low, high = Static(0), part.size - 1
@@ -59,6 +60,8 @@ class Returns:
     is_tuple: bool
     message: str
     bad_reward: str
+    bad_ending: str
+    """Empty unless the problem is continuing."""
 
     @classmethod
     def of(cls, problem: CompiledEnvironment, method: str) -> Returns:
@@ -75,17 +78,23 @@ class Returns:
             space.is_tuple,
             f"{source} must return {whole}",
             f"{source} returned a reward that is NaN or infinite; look for 0 / 0 or an overflow",
+            f"{source} ended an episode, and a continuing problem has none; return False for terminated, "
+            "or leave continuing out"
+            if problem.continuing
+            else "",
         )
 
     def outcome(self, returned: Any) -> tuple[tuple[Number, ...], Number, Number]:
         """Check what `step` returned, and return the state's parts, the reward, and whether it terminated."""
-        message, bad_reward = self.message, self.bad_reward
+        message, bad_reward, bad_ending = self.message, self.bad_reward, self.bad_ending
         if not isinstance(returned, tuple) or len(returned) != 3:
             raise InputError(message)
         reward, terminated = float(returned[1]), bool(returned[2])
         parts = self.parts(returned[0], terminated)
         if not abs(reward) < inf:
             raise InputError(bad_reward)
+        if bad_ending and terminated:
+            raise InputError(bad_ending)
         return parts, reward, terminated
 
     def parts(self, state: Any, is_final: Number) -> tuple[Number, ...]:
@@ -97,6 +106,13 @@ class Returns:
         if len(parts) != len(self.bounds):
             raise InputError(message)
         return tuple(bounds.checked(parts[number], is_final) for number, bounds in enumerate(self.bounds))
+
+
+def no_action_in(problem: CompiledEnvironment) -> str:
+    """Word the error for a state that offers nothing."""
+    return (
+        f"{problem.name}.offers allows no action in a state that is not final; allow one, or end the episode"
+    )
 
 
 @dataclass(frozen=True)
@@ -113,15 +129,12 @@ class EnvironmentSampler:
     @classmethod
     def of(cls, problem: CompiledEnvironment, menus: Counts | RecentStates) -> EnvironmentSampler:
         """Prepare to play an environment."""
-        name = problem.name
         return cls(
             problem.environment.lowered(),
             menus,
             Returns.of(problem, "start"),
             Returns.of(problem, "step"),
-            f"{name}.offers allows no action in a state that is not final; allow one, or end the episode"
-            if problem.has_dead_ends
-            else "",
+            no_action_in(problem) if problem.has_dead_ends else "",
         )
 
     def seen_as(self, state: Number) -> Number:

@@ -68,7 +68,8 @@ class Representation:
     @functools.cached_property
     def rule(self) -> TabularRule:
         """The rule as it is played."""
-        return self.given if self.problem.states else self.given.for_continuous_states(self.features)
+        rule = self.given.for_no_episodes() if getattr(self.problem, "continuing", False) else self.given
+        return rule if self.problem.states else rule.for_continuous_states(self.features)
 
     @functools.cached_property
     def coding(self) -> Coding | None:

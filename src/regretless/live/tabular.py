@@ -58,6 +58,7 @@ class Surroundings:
     space: Space
     states: int | None
     actions: int
+    continuing: bool
     name: str = "this agent"
 
     @property
@@ -123,7 +124,7 @@ class TabularAgent(Guarded):
                 f"a continuing agent has no episodes, which {needs} needs; leave one of them out"
             )
         self._held = held = Representation(
-            rule, Surroundings(space, count, actions), ENDLESS if continuing else limit
+            rule, Surroundings(space, count, actions, continuing), ENDLESS if continuing else limit
         )
         self._legal = legal = np.ones((count or 1, actions), np.int32)
         menus: Counts | RecentStates

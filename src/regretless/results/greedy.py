@@ -47,8 +47,10 @@ class GreedyPolicy:
 
 
 def point_of(problem: Any, observation: Any) -> list[float]:
-    """Check one observation, and return its parts. An MDP's is the number of a state."""
+    """Check one observation, and return its parts. An MDP's is a state's number or its coordinates."""
     if isinstance(problem, MDP):
+        if np.size(observation) > 1:
+            return [problem.state_of(observation)]
         return [checks.whole("state", np.asarray(observation)[()], 0, problem.states - 1)]
     if hasattr(problem, "point_of"):
         return problem.point_of(observation)  # type: ignore[no-any-return]

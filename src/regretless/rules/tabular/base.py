@@ -51,6 +51,10 @@ class TabularRule(Rule):
         """Return the rule for states that never recur, or refuse settings that are given state by state."""
         return with_fields(self, {"features": features})
 
+    def for_no_episodes(self) -> TabularRule:
+        """Return the rule for a continuing problem."""
+        return self
+
     def starts_anywhere(self) -> bool:
         """Tell whether episodes must begin in a random state, in place of the problem's start."""
         return False
