@@ -184,7 +184,7 @@ class Walk:
         self.digest = hash_of(self.parts)
         self.lines = hash_of([list(each.__code__.co_lines()) for each in self.users_functions])
         """Where the user's code stands in its files, which messages quote."""
-        self.looks = [
+        self.looks: list[tuple[Any, ...]] = [
             (getter, *zip(*(place for place in self.seen.values() if place[0] is getter), strict=True))
             for getter in {place[0] for place in self.seen.values()}
         ]

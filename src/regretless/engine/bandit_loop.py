@@ -17,11 +17,11 @@ from regretless.engine.learner import Learner, Merits
 from regretless.engine.progress import STEP, Progress
 from regretless.engine.pull import Pull
 from regretless.engine.stopping import Stopping
+from regretless.experiments.sequential import UNDECIDED
 from regretless.primitives import Memory, Number, Stream, Table
 from regretless.primitives.lanes import in_each_run
 from regretless.primitives.records import at_time
 from regretless.problems.bandit.base import Bandit
-from regretless.rules.bandit.ab_test import UNDECIDED
 from regretless.rules.selection import highest
 from regretless.rules.turn import NO_FEATURES, AllActions, Turn
 

@@ -222,7 +222,7 @@ class Replay:
         return self.unsaved >= self.rows_a_snapshot
 
     def save_snapshot(self) -> None:
-        """DurableStore the state, which must be that of the last event seen."""
+        """Store the state, which must be that of the last event seen."""
         # In PostgreSQL the call has taken effect by now, and must not fail for want of a cache.
         with contextlib.suppress(OSError):
             self.store.save_snapshot(self.maker, self.seen, to_json(self.state.as_data()))

@@ -63,7 +63,7 @@ class Side(NamedTuple):
 
     def embeddings(self) -> list[NDArray[np.intp]]:
         """Return the places of each list of numbers."""
-        return [places + 1 for (_, is_list), places in self.schema.numbers.items() if is_list]
+        return [np.add(places, 1) for (_, is_list), places in self.schema.numbers.items() if is_list]
 
 
 class Terms:

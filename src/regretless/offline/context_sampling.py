@@ -143,7 +143,8 @@ def arm_vectors(log: LogData, candidates: Offers | None) -> ArmVectors | None:
     is_catalogue, changes = log.arm_features is not None, False
     if candidates is not None:
         pairs = np.column_stack([of_row, candidates.of_row])
-        pairs, of_row = np.unique(pairs, axis=0, return_inverse=True)
+        pairs, pair_of_row = np.unique(pairs, axis=0, return_inverse=True)
+        of_row = pair_of_row.ravel().astype(np.int32)
         sets = np.where(candidates.sets[pairs[:, 1]], sets[pairs[:, 0]], NONE)
         changes = is_catalogue and bool((sets == NONE).any())
-    return ArmVectors(table.matrix(), sets, of_row.ravel(), is_catalogue, changes)
+    return ArmVectors(table.matrix(), sets, of_row, is_catalogue, changes)

@@ -153,7 +153,7 @@ class Measurements(Comparison):
         quantiles: Sequence[float] | None = None,
         runs: int = 0,
     ) -> Axes:
-        """Draw a column of `curves()` with 95% bands, or a picture such as "pulls" or "values", and return the axes.
+        """Draw a column of `curves()` with 95% bands, or a picture such as "pulls". Return the axes.
 
         start: the first step or episode of a curve to show.
         log_x: whether a curve's steps or episodes are on a logarithmic axis. By default, as the points are.
