@@ -229,3 +229,34 @@ def test_a_price_is_not_taken_for_trials():
     frame = visits(np.full(4000, 0.5), 0.3)
     price = np.where(frame.arm == "A", 20, 30)
     assert rl.read_log(frame.assign(price=price, reward=frame.reward * price)).winner() == "B"
+
+
+def even_split(rates, rows=6000):
+    rng = np.random.default_rng(0)
+    arm = rng.integers(2, size=rows)
+    return pd.DataFrame({"arm": np.take(["A", "B"], arm), "reward": rng.random(rows) < np.take(rates, arm)})
+
+
+def test_one_busy_user_does_not_make_a_winner():
+    robot = pd.DataFrame({"arm": "B", "reward": [True] * 200, "visitor": 0})
+    frame = pd.concat([even_split([0.1, 0.1]).assign(visitor=np.arange(1, 6001)), robot])
+    frame = frame.sample(frac=1, random_state=0)
+    assert withheld(rl.read_log(frame), "user='visitor'")
+    assert rl.read_log(frame, user="visitor").winner() is None
+
+
+@pytest.mark.parametrize("groups", [pd.date_range("2027-01-01", periods=6), list("uvwxyz")])
+def test_rows_sorted_by_a_column_and_then_by_arm_are_a_fixed_split(groups):
+    frame = even_split([0.1, 0.2]).assign(group=np.repeat(groups, 1000)).sort_values(["group", "arm"])
+    assert rl.read_log(frame).winner() == "B"
+    ramped = frame[(frame.arm == "A") | (frame.index >= 3000) | (frame.index % 4 == 0)]
+    assert withheld(rl.read_log(ramped), "shares change")
+
+
+def test_a_stray_row_does_not_lead():
+    frame = even_split([0.1, 0.2])
+    frame.loc[5] = ["(not set)", True]
+    verdict = rl.read_log(frame).verdict()
+    assert "'B' leads" in verdict
+    assert "among=" in verdict
+    assert rl.read_log(frame).winner(among=["A", "B"]) == "B"

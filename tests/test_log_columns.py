@@ -192,7 +192,7 @@ def test_trials_and_users_are_checked(tmp_path):
         ("0;0;y", "0;3;y", "reward of 3 from 0 trials"),
         ("60;x", "60;x\nTotal;10000;330;-", "'Total' looks like the total"),
         (";y", ";", "row 3, column 'who'.*missing"),
-        ("270;x\nb;0;0;y\nb;1000;60", "3%;x\nb;1000;6%", "multiply each rate"),
+        ("270;x\nb;0;0;y\nb;1000;60", "3%;x\nb;1000;6%", "aggregate='mean'"),
     ):
         with pytest.raises(rl.InputError, match=message):
             rl.read_log(saved(tmp_path, text.replace(old, new)), trials="visitors", user="who")

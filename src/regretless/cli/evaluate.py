@@ -87,6 +87,9 @@ def evaluate(
         typer.Option("--in-order/--no-order", help="Whether the rows are in the order of the decisions."),
     ] = None,
     trials: Annotated[str | None, typer.Option(help="The column of how many decisions a row totals.")] = None,
+    aggregate: Annotated[
+        str | None, typer.Option(help="What a row of many trials holds: sum, mean or cumulative.")
+    ] = None,
     user: Annotated[str | None, typer.Option(help="The column of users, if one has several rows.")] = None,
     ignore: Annotated[
         list[str] | None, typer.Option(help="Columns that the verdict need not ask about. Repeatable.")
@@ -142,6 +145,7 @@ def evaluate(
         if "=" in probability
         else read_column(probability),
         trials=read_column(trials),
+        aggregate=aggregate,
         user=read_column(user),
         time=read_column(time),
         in_order=in_order,

@@ -24,6 +24,8 @@ MOST_DISPERSION, FITTING_ROUNDS = 4, 10
 MOST_CELLS = 10**7
 FEWEST_SORTED = 20
 """Rewards in order are no accident if this many differ from the median."""
+FEWEST_IN_A_RUN = 5
+"""Shorter runs of one arm, on average, may be chance and not sorting."""
 MOST_CERTAIN = 0.5
 
 
@@ -141,12 +143,25 @@ def order_faults(log: LogData, order: Any) -> Iterator[str]:
     if (first | begins(log.arm[rows])).sum() == len(cells) or is_monotone(steps):
         return
     position = np.arange(len(log)) if log.trials is None else rounds(log.arm[rows])
-    if shares_change(log, rows, position, period):
+    if shares_change(log, rows, position, period) and not is_sorted_within_groups(log):
         yield (
             f"the arms' shares change along the rows{'' if log.time is None else ' of the same time'}. If "
             "the rows are in the order of the decisions, give in_order=True; if the split was fixed and "
             "their order means nothing, give in_order=False"
         )
+
+
+def is_sorted_within_groups(log: LogData) -> bool:
+    """Tell whether rows are sorted by an unread column and then by arm, and its groups share one split."""
+    for column in log.unread.values():
+        first = begins(column)
+        group = first.cumsum() - 1
+        runs = (first | begins(log.arm)).sum()
+        if runs * FEWEST_IN_A_RUN > len(log) or first.sum() > len(np.unique(column)):
+            continue
+        if runs == len(np.unique(group * len(log.arms) + log.arm)) and not split_changes(log, group):
+            return True
+    return False
 
 
 def is_monotone(steps: NDArray[Any]) -> bool:

@@ -25,6 +25,8 @@ LEAST_FILLED = 0.9
 """A date that is often blank, such as that of an order, is not the decision's."""
 FEWEST_USERS, USERS_TO_AN_ARM = 8, 3
 """Fewer repeated values than these are taken for other names of the arms."""
+LEAST_UNIQUE = 0.5
+"""The share of rows with a value of their own, above which even one repeated value is taken for a user."""
 LEAST_REPEATS = 1.1
 """The mean number of rows with a row's value, below which repeats hardly narrow an interval."""
 MANY_USERS, MOST_CROSSING = (20, 200), (0.1, 0.5)
@@ -123,12 +125,13 @@ def is_identifier(column: NDArray[Any]) -> bool:
 
 
 def names_users(arm: NDArray[np.int32], values: NDArray[Any]) -> bool:
-    """Tell whether many values repeat, and rows with the same value seldom differ in their arm."""
+    """Tell whether values repeat, and rows with the same value seldom differ in their arm."""
     if values.dtype.kind == "f" and (values % 1).any():
         return False
     _, value, sizes = np.unique(values, return_inverse=True, return_counts=True)
     shares = np.bincount(arm) / len(arm)
-    if (sizes > 1).sum() < max(FEWEST_USERS, USERS_TO_AN_ARM * len(shares)):
+    is_mostly_unique = (sizes == 1).sum() > LEAST_UNIQUE * len(arm)
+    if not is_mostly_unique and (sizes > 1).sum() < max(FEWEST_USERS, USERS_TO_AN_ARM * len(shares)):
         return False
     if sizes @ sizes < LEAST_REPEATS * len(arm):
         return False

@@ -13,6 +13,8 @@ from regretless.results.wording import interval, listed, rounded
 LEAST_OVERLAP = 0.1
 """The share of the scarcer arm's rewards that matching must keep, or the verdict says why it did not."""
 FEWEST_TO_OVERLAP = 30
+FEWEST_TO_LEAD, RARE = 10, 0.01
+"""An arm with fewer rewards, and under this share of the busiest arm's, may be a slip such as "(not set)"."""
 STARVED = 0.05
 """The share of the leader's rewards below which a rival holds up the verdict."""
 
@@ -71,7 +73,9 @@ def lead_of(standings: Standings, winner: int) -> str:
 def progress(standings: Standings) -> Iterator[str]:
     """Say which arm leads, what choosing it now could cost, and what keeps others from being judged."""
     left, merits = standings.unbeaten or standings.contenders, standings.question.sign * standings.means[0]
-    leader = max(left, key=lambda arm: (standings.rewards[arm] > 0, merits[arm]))
+    most = standings.rewards.max()
+    rare = [arm for arm in left if 0 < standings.rewards[arm] < min(FEWEST_TO_LEAD, RARE * most)]
+    leader = max(left, key=lambda arm: (standings.rewards[arm] > 0, arm not in rare, merits[arm]))
     rivals = [arm for arm in left if arm != leader]
     unplayed = [arm for arm in left if not standings.rewards[arm]]
     unpaid = [arm for arm in left if standings.rewards[arm] and not standings.comparable[arm]]
@@ -91,6 +95,8 @@ def progress(standings: Standings) -> Iterator[str]:
             yield f"Choosing it now would lose at most {rounded(cost, cost)} a decision."
         if starved := [arm for arm in rivals if standings.rewards[arm] < STARVED * standings.rewards[leader]]:
             yield f"More traffic for {named(standings, starved)} would settle it sooner."
+    if rare:
+        yield f"There are hardly any rewards for {named(standings, rare)}; among= leaves out a stray name."
     if beaten := [arm for arm in standings.contenders if arm not in left]:
         yield f"{named(standings, beaten)} {'are' if len(beaten) > 1 else 'is'} beaten."
 

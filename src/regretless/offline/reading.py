@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from regretless.base import checks
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
-from regretless.experiments.unread_checks import LIKE_PROBABILITY
+from regretless.experiments.unread_checks import LIKE_PROBABILITY, first_dates
 from regretless.logs.cells import COVERED
 from regretless.logs.contexts import ContextColumns
 from regretless.logs.data import LEAST_PROBABILITY
 from regretless.logs.reading import Request, read_fields
 from regretless.logs.source import Table, tables_of
+from regretless.logs.totals import Aggregate, as_totals
 from regretless.offline.log import Log
 from regretless.readers import parsing
 from regretless.readers.contexts import column_list
@@ -43,6 +44,7 @@ def read_log(
     reward: Column = "reward",
     probability: Column | Mapping[Any, float] | None = "probability",
     trials: Column | None = None,
+    aggregate: Aggregate | None = None,
     user: Column | None = None,
     time: Column | None = None,
     in_order: bool | None = None,
@@ -71,6 +73,8 @@ def read_log(
     arm, reward, probability: the columns of each decision. The probability is the chance that the logging
         policy gave to the arm that it pulled; a log need not have one. For a fixed split, it is {arm: share}.
     trials: the column of how many decisions a row counts. Its reward is then their total.
+    aggregate: what a row of many trials holds: "sum", their total reward; "mean", such as a rate; or
+        "cumulative", its arm's running totals of both. By default sums, unless they look otherwise.
     user: the column of who made the visit, if a user can have several rows.
     time: the column of when each decision was made. By default "time", if it holds dates.
     in_order: True if the rows are in the order of the decisions, and False if their order means nothing.
@@ -105,6 +109,10 @@ def read_log(
         roles["arm_features"], arm_features = arm_features, None
     if slate is not None and slot is None:
         raise InputError("slate needs the column of each row's slot too; give it as in slot='position'")
+    if aggregate is not None:
+        checks.choice("aggregate", aggregate, get_args(Aggregate))
+        if trials is None:
+            raise InputError("aggregate needs the column of trials too; give it as in trials='visitors'")
     request = Request(
         {
             role: checked_column(role, name)
@@ -144,7 +152,12 @@ def read_log(
     if split:
         fields["split"] = shares_of(probability, fields["arms"])
         fields["probability"] = fields["split"][fields["arm"]]
-    return counted_log(fields | {"in_order": in_order, "retired": frozenset(map(parsing.spelled, retired))})
+    fields |= {"in_order": in_order, "retired": frozenset(map(parsing.spelled, retired))}
+    if (counts := fields.pop("trials", None)) is None:
+        return Log(**fields)
+    log = Log(**fields)
+    dates = np.arange(len(log)) if in_order else first_dates(log)
+    return as_totals(log, counts, aggregate, dates if log.time is None else log.time)
 
 
 def checked_column(role: str, name: Any) -> Any:
@@ -192,22 +205,6 @@ def shares_of(split: Any, arms: Sequence[str]) -> Floats:
     if round(abs((total := math.fsum(shares.values())) - 1), 9) > ROUNDING:
         raise InputError(f"probability must have shares that sum to 1, got a sum of {total:g}")
     return np.array([shares[arm] / total for arm in arms])
-
-
-def counted_log(fields: dict[str, Any]) -> Log:
-    """Make a log, without the rows that count no decisions."""
-    if (trials := fields.get("trials")) is None:
-        return Log(**fields)
-    totals, kept = fields["reward"], trials > 0
-    if (row := checks.first(~kept & (totals != 0))) is not None:
-        raise InputError(f"decision {row + 1:,} has a reward of {totals[row]:g} from 0 trials; correct it")
-    if kept.any() and np.median(trials[kept]) >= 10 and 0 < totals.max() <= 1 and (totals % 1).any():
-        raise InputError(
-            f"the rewards are at most {totals.max():g}, as rates would be; with trials, a row's reward is "
-            "the total of its decisions, so multiply each rate by its trials"
-        )
-    log = Log(**fields | {"trials": np.maximum(trials, 1)})
-    return log if kept.all() else replace(log.take(kept), source=replace(fields["source"], kept=kept))
 
 
 def agent_log(decisions: pd.DataFrame, arms: Iterable[Any], retired: Iterable[Any] = ()) -> Log:
