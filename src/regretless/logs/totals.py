@@ -72,7 +72,7 @@ def could_be_means(rewards: NDArray[Any], trials: NDArray[Any]) -> bool:
         return False
     slope = sizes @ values / (sizes @ sizes)  # about 1 for totals, and 0 for means
     error = max((values - slope * sizes).std(), LEAST_NOISE) / sizes.std() / np.sqrt(max(len(sizes) - 2, 1))
-    return bool(slope < min(0.5, 1 - STANDARD_ERRORS * error))
+    return bool(max(slope, 0) < min(0.5, 1 - STANDARD_ERRORS * error))
 
 
 def could_be_running(rewards: NDArray[Any], trials: NDArray[Any], dates: NDArray[Any]) -> bool:
