@@ -145,7 +145,7 @@ def evaluate(
         if "=" in probability
         else read_column(probability),
         trials=read_column(trials),
-        aggregate=aggregate,
+        aggregate=aggregate,  # type: ignore[arg-type]  # read_log checks it
         user=read_column(user),
         time=read_column(time),
         in_order=in_order,
