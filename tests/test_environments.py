@@ -372,3 +372,14 @@ def test_a_greedy_policy_takes_the_coordinates_of_a_state():
     policy = result.greedy_policy()
     assert (policy((20, 10, 0)), policy((12, 7, 1))) == (0, 1)  # stick and hit, as in the book's figure 5.2
     assert result.values(states=[(20, 10, 0)]) == result.values()[result.problem.state_of((20, 10, 0))]
+
+
+class Misprint(rl.ActionValueRule):
+    def learn(self, memory, step, rng):
+        memory.q[step.state, step.action] += np.log(step.reward)
+
+
+def test_a_rule_can_be_checked_on_a_problem_with_no_episodes():
+    problem = Toll(states=1, actions=3, continuing=True)
+    with pytest.raises(rl.InputError, match=r"no finite number in memory\.q at step 1"):
+        rl.check_rule(Misprint(), problem)

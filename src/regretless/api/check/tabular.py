@@ -23,7 +23,7 @@ from regretless.primitives.records import tables_of
 from regretless.problems.mdp.maze import Maze
 from regretless.problems.mdp.model import MDP
 
-EPISODES, MOST_STEPS = 4, 3000
+EPISODES, EPISODE_STEPS, MOST_STEPS = 4, 15, 3000
 
 
 class TabularContract(Contract):
@@ -32,7 +32,11 @@ class TabularContract(Contract):
     def job(self, problem: MDP | None = None, episodes: int = EPISODES) -> Job:
         # It has masks, chance, both kinds of ending, and cuts.
         maze = Maze("S..#\n.#.H\n...G", slip=0.3, time_limit=12)
-        return job_for(problem or self.given_problem or maze, self.rule, None, episodes)
+        problem = problem or self.given_problem or maze
+        if isinstance(problem, MDP):
+            return job_for(problem, self.rule, None, episodes)
+        # An environment's episodes can be too long for plain Python, and it may have none.
+        return job_for(problem, self.rule, episodes * EPISODE_STEPS, None)
 
     def check_steps(self) -> None:
         job = self.job(episodes=10 * EPISODES)
