@@ -383,3 +383,8 @@ def test_a_rule_can_be_checked_on_a_problem_with_no_episodes():
     problem = Toll(states=1, actions=3, continuing=True)
     with pytest.raises(rl.InputError, match=r"no finite number in memory\.q at step 1"):
         rl.check_rule(Misprint(), problem)
+
+
+def test_a_misspelt_weighting_is_refused():
+    with pytest.raises(rl.InputError, match="weighting cannot be 'equall'"):
+        rl.ActorCritic(weighting="equall")

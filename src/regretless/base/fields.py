@@ -132,5 +132,5 @@ def kind_of(annotation: Any) -> Field:
         return Choice(arguments)
     if len(arguments) == 2 and arguments[1] is type(None):
         kind = kind_of(arguments[0])
-        return OrNone(kind) if isinstance(kind, Real | Whole | Reals) else Field()
+        return OrNone(kind) if isinstance(kind, Real | Whole | Reals | Choice) else Field()
     return {float: Real(), int: Whole(-(2**53)), bool: Flag()}.get(annotation, Field())
