@@ -2,6 +2,7 @@
 
 import numpy as np
 from sklearn import datasets
+from sklearn.preprocessing import scale
 from vowpalwabbit import Workspace
 
 import regretless as rl
@@ -17,9 +18,8 @@ def ours(rule, features, labels):
 
 
 def vowpal(settings, features, labels, seed):
-    """Play the rows in a random order. It gets standardised features, since raw ones cost it much."""
+    """Play the rows in a random order."""
     rng, model = np.random.default_rng(seed), Workspace(f"--cb_explore_adf -q UA --quiet {settings}")
-    features = (features - features.mean(0)) / np.maximum(features.std(0), 1e-9)
     arms, earned = [f"|A a{arm}" for arm in range(labels.max() + 1)], 0
     for row in rng.permutation(len(labels)):
         shared = "shared |U " + " ".join(f"x{i}:{x:.4f}" for i, x in enumerate(features[row]))
@@ -40,4 +40,6 @@ if __name__ == "__main__":
     sets = [load(return_X_y=True) for load in SETS]
     for rule in (rl.LinUCB(), rl.LogisticUCB()):
         print(f"| `{rule}` | {' | '.join(f'{ours(rule, *each):.3f}' for each in sets)} |", flush=True)
-    print(f"| Vowpal Wabbit | {' | '.join(f'{best_vowpal(*each):.3f}' for each in sets)} |")
+    standardised = [(scale(features), labels) for features, labels in sets]
+    for name, given in (("raw", sets), ("standardised", standardised)):
+        print(f"| Vowpal Wabbit, {name} | {' | '.join(f'{best_vowpal(*each):.3f}' for each in given)} |")
