@@ -177,3 +177,31 @@ def test_the_commands_forget_prune_and_give_the_status_as_json(make, tmp_path, m
     assert (status["rule"], status["settings"]["expire_after"]) == ("EpsilonGreedy(epsilon=1)", 60)
     run("export", tmp_path / "log.csv")
     assert os.name == "nt" or (tmp_path / "log.csv").stat().st_mode & 0o777 == 0o600
+
+
+ARRAYS = {"vector": lambda x: [x], "rows": lambda x: [[x], [201 - x]]}
+
+
+@pytest.mark.parametrize("kind", ["memory", "sqlite"])
+@pytest.mark.parametrize("form", ARRAYS)
+def test_forgotten_arrays_are_not_learned_as_zeros(make, form):
+    context, xs = ARRAYS[form], np.random.default_rng(0).uniform(100, 101, 300)
+    agent = make(rl.LinUCB())
+    made = agent.decide_many([context(x) for x in xs], keys=range(300))
+    rewards = np.where(made.arm == "a", xs - 100, 101 - xs)
+    agent.report_many(made.id[:150], rewards[:150])
+    agent.forget(key=list(range(1, 300, 3)))
+    agent.report_many(made.id[150:], rewards[150:])
+
+    def check(agent):
+        assert agent.predict(context(100.9)).tolist() == pytest.approx([0.9, 0.1], abs=0.03)
+        estimates = agent.estimates()
+        assert (estimates.pulls.sum(), estimates.pending.sum()) == (300, 0)
+        assert estimates.estimate["a"] == pytest.approx(rewards[made.arm == "a"].mean())
+
+    check(agent)
+    successor = rl.Agent(rl.LinUCB(), ["a", "b"])
+    successor.warm_start(agent.log())
+    check(successor)
+    agent.configure(rl.LinUCB(ridge=0.5))  # which learns the history again
+    check(agent)

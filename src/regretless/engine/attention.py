@@ -35,6 +35,8 @@ LEAST = 0.01
 """The least attention that a slot is taken to get, as a share of the top slot's."""
 CAUTION, EXTRA_CAUTION = 0.5, 3.0
 """In standard errors; and in rewards, for a rule without contexts, whose early errors `teach` makes good."""
+MOST_TYPICAL_REWARDS = 10.0
+"""The most that one reward counts for in R, so that a wild one does not decide the attention."""
 ROUNDING = 1e-9
 
 
@@ -156,6 +158,8 @@ class Attention:
     def compare(self, arm: Number, slot: Number, reward: Number, weight: Number) -> None:
         """Bring N, R and U up to date, and take a step toward the a that they imply."""
         memory, gain = self.storage.memory, max(reward, 0.0)
+        if memory.squares > 0:
+            gain = min(gain, MOST_TYPICAL_REWARDS * memory.squares / memory.total)
         self.add_to_pairs(arm, -1.0)
         memory.answered[arm, slot] += weight
         memory.gained[arm, slot] += gain

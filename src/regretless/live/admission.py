@@ -54,8 +54,13 @@ def admitted(state: AgentState, context: Any, pulled: int | None = None) -> list
     return [context]
 
 
-def all_admitted(state: AgentState, contexts: Sequence[Any] | None, codes: Codes) -> Any:
-    """Do as `admitted` for a batch, which is taken or refused as a whole."""
+def all_admitted(
+    state: AgentState, contexts: Sequence[Any] | None, codes: Codes, *, logged: bool = False
+) -> Any:
+    """Do as `admitted` for a batch, which is taken or refused as a whole.
+
+    logged: whether it comes from a log, which lacks the contexts of those who were forgotten.
+    """
     if contexts is None or not state.is_contextual:
         return checked(state, contexts) if len(codes) else None
     if len(contexts) != len(codes):
@@ -67,7 +72,7 @@ def all_admitted(state: AgentState, contexts: Sequence[Any] | None, codes: Codes
     features, had_pulls, found = state.features, state.has_pulls, []
     for row, (context, code) in enumerate(zip(contexts, codes.tolist(), strict=True)):
         try:
-            found.append(features.checked(context, state.index, code))
+            found.append(None if logged and context is None else features.checked(context, state.index, code))
             features = features.grown(found[-1], after_pulls=had_pulls or row > 0)
         except InputError as error:
             raise InputError(f"in row {row:,} of the contexts, {error}") from None

@@ -55,6 +55,8 @@ class Rows:
     """From 1, or 0 outside a slate."""
     contexts: Table
     """A vector for each row, or None if there is no use for one."""
+    is_forgotten: Table
+    """For REPORT and WARM: whether the context was erased, and no vector can stand for that."""
     probabilities: Table
     had_chance: Table
     """A flag for each arm, row after row."""
@@ -214,7 +216,9 @@ class BanditKernel:
         """Learn a row's reward, and record it if the store will not."""
         rows = self.rows
         features = None if rows.contexts is None else rows.contexts[row]
-        if self.attention is not None and operation != RECORD and rows.slots[row]:
+        if self.contextual and operation in (REPORT, WARM) and rows.is_forgotten[row]:
+            self.average_in(row, arm)
+        elif self.attention is not None and operation != RECORD and rows.slots[row]:
             self.attention.learn(
                 self.learner, self.steps[0], arm, rows.slots[row] - 1, rows.rewards[row], features
             )
@@ -223,6 +227,14 @@ class BanditKernel:
             self.learner.learn(self.steps[0], arm, rows.rewards[row], features)
         if operation == RECORD or operation >= self.modes[RECORDS_FROM]:
             self.record.add(self.codes[arm], rows.rewards[row], features)
+
+    def average_in(self, row: int, arm: int) -> None:
+        """Count a row's reward in its arm's mean, and keep it from the rule."""
+        memory, reward = self.learner.storage.memory, self.rows.rewards[row]
+        if self.attention is not None and self.rows.slots[row]:
+            reward /= self.attention.share(self.rows.slots[row] - 1)
+        self.learner.observed[arm] += 1
+        memory.average[arm] += (reward - memory.average[arm]) / self.learner.observed[arm]
 
     def handle(self, operation: int, row: int) -> None:
         """Take in one row: a pull, a reward, or both."""

@@ -89,6 +89,7 @@ def new_kernel(
             rewards=np.zeros(CHUNK),
             slots=np.zeros(CHUNK, np.int64),
             contexts=np.zeros((CHUNK, width)) if width or config.is_contextual else None,
+            is_forgotten=np.zeros(CHUNK, bool),
             probabilities=np.zeros(CHUNK),
             had_chance=np.zeros(CHUNK * arms, bool),
         ),

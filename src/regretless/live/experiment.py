@@ -99,7 +99,10 @@ class Experiment:
 
         frame = self.decisions(pending)
         if frame.empty:
-            raise InputError("there are no decisions with rewards to log; choose with decide(), not select()")
+            raise InputError(
+                "there are no decisions with rewards to log; a log has those of decide() and rank() that "
+                "were not pruned, and none of select()"
+            )
         index = self._facts(refuse_bias=False)[0]
         return agent_log(frame, index.names, set(index.names).difference(index.active))
 

@@ -15,7 +15,7 @@ from regretless.live.arms import ArmIndex, Codes
 from regretless.live.bandit_kernel import RECORD, REPORT, SELECT, WARM
 from regretless.live.binding import CHUNK, BoundKernel, Choices, new_kernel
 from regretless.live.config import AgentConfig
-from regretless.live.contexts import FeatureIndex
+from regretless.live.contexts import GIVEN, FeatureIndex
 from regretless.store.records import ROWS, Event, Origin
 
 
@@ -193,6 +193,11 @@ class Tables:
 
     def _write_contexts(self, operation: int, event: Event, rows: range) -> None:
         bound, features, contexts = self.bound, self.features, event.contexts
+        if operation in (REPORT, WARM) and features.takes_arrays and features.features.entries[-1] != GIVEN:
+            # Zeros would be learned as real numbers. A dict can say that they are missing, as can GIVEN.
+            bound.kernel.rows.is_forgotten[: len(rows)] = [
+                contexts is None or contexts[min(row, len(contexts) - 1)] is None for row in rows
+            ]
         if features.is_shared and not self.is_catalogue:
             context = None if contexts is None else contexts[min(rows.start, len(contexts) - 1)]
             bound.write_rows(features, operation, context, event.arms[rows.start] if len(event.arms) else 0)

@@ -112,4 +112,5 @@ def batch(
     rewards = state.config.rewards(name, values)
     if len(rewards) != len(codes):
         raise InputError(f"{name} has {len(rewards):,} values for {len(codes):,} arms; give one for each")
-    return Event(kind, codes, rewards, contexts=all_admitted(state, contexts, codes), time=time.time())
+    found = all_admitted(state, contexts, codes, logged=kind == "warm")
+    return Event(kind, codes, rewards, contexts=found, time=time.time())

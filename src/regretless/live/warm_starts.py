@@ -20,9 +20,18 @@ def warm_start(session: Session, log: Any) -> None:
     if getattr(log, "trials", None) is not None:
         log = log.by_decision()
     if getattr(log, "arm_features", None):
-        session.read(lambda: session.state.config.rewards("log.reward", log.reward))
+        session.read(lambda: require_learnable(session.state, log))
         take_arms(session, log)
     session.write(lambda: session.apply(warm_event(session.state, log)))
+
+
+def require_learnable(state: AgentState, log: Any) -> None:
+    """Refuse a catalogue's log before any of its arms has joined."""
+    state.config.rewards("log.reward", log.reward)
+    if getattr(log, "slot", None) is not None:
+        state.config.require_attention_for(len(log.slots))
+    if state.is_contextual and log.context is None:
+        contexts_in(log, state.features)
 
 
 def take_arms(session: Session, log: Any) -> None:
@@ -41,11 +50,11 @@ def take_arms(session: Session, log: Any) -> None:
     others = [name for name in bare if index.codes[name] in index.retired] + [
         next(iter(other_spelling(name)), name) if is_numbered else name
         for name in map(str, log.arms)
-        if name not in known and name in features
+        if name not in known
     ]
 
     def call() -> None:
-        session.apply(Event("add", others, traits=[features[str(name)] for name in others]))
+        session.apply(Event("add", others, traits=[features.get(str(name), {}) for name in others]))
         session.apply(Event("retire", session.state.index.all_codes("arms", others).tolist()))
 
     if others:

@@ -42,13 +42,14 @@ class ArmRows(NamedTuple):
         """Return those of some rows."""
         return self._replace(of_row=self.of_row[rows])
 
-    def contexts(self, arms: Sequence[Any]) -> Iterator[dict[Any, Any]]:
-        """Yield each row's features by arm. Those that were lists of numbers are lists again."""
+    def contexts(self, arms: Sequence[Any]) -> Iterator[dict[Any, Any] | None]:
+        """Yield each row's features by arm, or None if it has none. Lists of numbers are lists again."""
         rows: list[Any] = list(self.table)
         if self.table.keys == tuple(map(position_key, range(len(self.table.keys)))):
             rows = [list(row.values()) for row in rows]
         for positions in self.sets[self.of_row].tolist():
-            yield {arm: rows[place] for arm, place in zip(arms, positions, strict=True) if place != NONE}
+            found = {arm: rows[place] for arm, place in zip(arms, positions, strict=True) if place != NONE}
+            yield found if any(found.values()) else None
 
 
 def has_a_row_for_each_arm(cell: Any, arm: str) -> bool:
