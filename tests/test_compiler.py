@@ -142,7 +142,8 @@ def test_each_axis_is_checked_by_itself(index):
         each_run(function_of(f"return x[{', '.join(index)}]"), "lanes", shape=(2, 3, 3))
 
 
-def test_inlining_that_would_never_end_is_refused():
+def test_inlining_that_would_never_end_is_refused(monkeypatch):
+    monkeypatch.setattr("regretless.compiler.statements.MOST_INSTRUCTIONS", 5000)
     levels = "\n".join(f"def f{n}(y): return f{n + 1}(y) + f{n + 1}(y + 1) * y" for n in range(25))
     function = defined(
         f"{levels}\ndef f25(y): return y\ndef function(x, k, rng): return f0(x[0])", "function"

@@ -202,7 +202,7 @@ def test_risk_shows_the_runs_that_a_greedy_rule_loses():
 
 
 def test_runs_that_share_their_data_are_neither_paired_nor_scored_again(monkeypatch):
-    monkeypatch.setattr(rl.BanditResult, "simulated", False)
+    monkeypatch.setattr(rl.BanditResult, "_simulated", False)
     ranking = simulate(greedy(0.1, 0.3)).ranking()
     assert (ranking.high - ranking.difference).iloc[1] > 1.96 * ranking.reward_se.sum()
     assert ranking.fresh.isna().all()

@@ -17,7 +17,8 @@ def run_elsewhere(
     job: Job, target: Target, sources: dict[str, list[str]], seed: int, span: RunRange
 ) -> Recording:
     """Run one block. It depends on its arguments alone, so a lost block can simply be run again."""
-    remember(sources)  # a class from a script travels without its source
+    # A class from a script travels without its source, and cloudpickle may give all such code one file name.
+    remember(sources | {"<dynamic-code>": [text for texts in sources.values() for text in texts]})
     return plan(job, span.runs, target).run(seed, span, Progress())
 
 
