@@ -187,7 +187,9 @@ def test_a_file_holds_the_rule(cls, tmp_path):
 
 
 def test_it_fills_slates_while_most_arms_retire(cls, monkeypatch):
-    monkeypatch.setattr(calls, "calls_for", lambda serve, requests, _: [calls.PlainCall(serve, *requests)])
+    monkeypatch.setattr(
+        calls, "calls_for", lambda serve, requests, *_, **__: [calls.PlainCall(serve, *requests)]
+    )
     agent, rng = rl.Agent(typical(cls), 24, rng=0, horizon=400, samples=2), np.random.default_rng(0)
     first = agent.rank(3)
     for visit in range(8):

@@ -75,9 +75,9 @@ def trace(
     screen(job, fill, buffer)
     if target == "scalar":
         with compile_errors(job):
-            run = Bound(fill, buffer)
+            run = Bound(fill, buffer, quickly=True)
     elif target is None and seed is not None and is_worth_compiling(job, fill, buffer):
-        run = Bound(fill, buffer)
+        run = Bound(fill, buffer, quickly=True)
     with job.playing(), np.errstate(all="ignore"), own_randomness_only(job):
         rows = joined(buffer.filled(run), unit)
     frame = kind.trace_frame(job, buffer, rows)

@@ -64,7 +64,7 @@ def locate(form: Any, word: Value) -> str:
     return code.emit(f"inttoptr {word} to i8*", "i64", False).name
 
 
-def object_file() -> bytes:
+def object_file(*, quickly: bool) -> bytes:
     """Finish the function as `int64 regretless_kernel(int64 *words)`.
 
     It returns 0, or else the number of its failure, and then leaves the lane that failed in `words[0]`. Its
@@ -87,20 +87,24 @@ def object_file() -> bytes:
         "%status = load i64, i64* %failure\nret i64 %status\n}",
     ]
     machine = target_machine()
-    return bytes(machine.emit_object(optimised("\n".join(lines), machine, vectorise=code.width == 1)))
+    module = optimised("\n".join(lines), machine, thoroughly=code.width == 1 and not quickly)
+    return bytes(machine.emit_object(module))
 
 
-def optimised(text: str, machine: Any, *, vectorise: bool) -> Any:
-    """Parse a module and optimise it. A single run has idle vectors, so its loops are spread over them."""
+def optimised(text: str, machine: Any, *, thoroughly: bool) -> Any:
+    """Parse a module and optimise it.
+
+    thoroughly: spread its loops over the vectors, which a single run leaves idle. That is five times slower.
+    """
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_vectorization, tuning.slp_vectorization, tuning.loop_unrolling = vectorise, False, False
+    tuning.loop_vectorization, tuning.slp_vectorization, tuning.loop_unrolling = thoroughly, False, False
     builder = llvm.create_pass_builder(machine, tuning)
     passes = llvm.create_new_module_pass_manager()
     # llvmlite 0.44 offers these passes only as part of the full pipeline.
-    if code.width == 1 or not hasattr(passes, "add_sroa_pass"):
+    if thoroughly or not hasattr(passes, "add_sroa_pass"):
         builder.getModulePassManager().run(module, builder)
     else:
         # The full pipeline takes longer, and its rewrites of masks make code for lanes slower. On a GPU, what

@@ -61,7 +61,7 @@ def ptx() -> bytes:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     gpu = llvm.Target.from_triple("nvptx64-nvidia-cuda").create_target_machine(OLDEST_ARCHITECTURE)
-    return as_ptx(optimised("\n".join(lines), gpu, vectorise=False), gpu)
+    return as_ptx(optimised("\n".join(lines), gpu, thoroughly=False), gpu)
 
 
 def as_ptx(module: Any, gpu: Any) -> bytes:

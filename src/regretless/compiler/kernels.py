@@ -80,10 +80,19 @@ def value_of(bound: Any, words: list[int]) -> int:
 
 
 class Call:
-    """A function with its argument taken apart, and its kernel. That is compiled now, if need be."""
+    """A function with its argument taken apart, and its kernel. That is compiled now, if need be.
+
+    quickly: whether the work is too little to repay thorough optimising. The results are the same.
+    """
 
     def __init__(
-        self, function: Any, argument: Any, width: int = 1, *, to_gpu: Callable[[Any], Any] | None = None
+        self,
+        function: Any,
+        argument: Any,
+        width: int = 1,
+        *,
+        quickly: bool = False,
+        to_gpu: Callable[[Any], Any] | None = None,
     ) -> None:
         packer = Packer()
         form = packer.pack(argument)
@@ -92,13 +101,14 @@ class Call:
         forms = [packer.table(each, writable=False) for each in self.alive[1:]]
         self.words = packer.words
         self.alive += packer.copies
-        identity = walk.digest, walk.lines, form, tuple(forms), width, bool(to_gpu)
+        options = width, bool(to_gpu), quickly and width == 1
+        identity = walk.digest, walk.lines, form, tuple(forms), options
         with _lock:
             if (kernel := _kernels.get(identity)) is None:
                 key = hashlib.sha256(f"{environment()} {identity}".encode()).hexdigest()[:40]
                 if not (entry := read_cached(key)):
                     arrays = {id(array): each for array, each in zip(walk.arrays, forms, strict=True) if each}
-                    entry = compiled(walk, width, bool(to_gpu), function, form, packer.objects, arrays)
+                    entry = compiled(walk, *options, function, form, packer.objects, arrays)
                     write_cached(key, entry)
                 else:
                     statistics["loaded"] += 1
@@ -138,10 +148,11 @@ class Bound(Call):
         argument: Any,
         width: int = 1,
         *,
+        quickly: bool = False,
         keep_gil: bool = False,
         stopped: Callable[[], Any] = bool,
     ) -> None:
-        super().__init__(function, argument, width)
+        super().__init__(function, argument, width, quickly=quickly)
         scratch = [aligned_zeros(size, np.uint8) for size in self.kernel.scratch_bytes(self.words)]
         self.alive += scratch
         self.watcher = None if self.kernel.watcher is None else Watcher(stopped)
@@ -190,13 +201,13 @@ def translated(walk: Walk, width: int, on_gpu: bool, *call: Any) -> None:
             return translate(*call, cuda.locate if on_gpu else cpu.locate)  # type: ignore[call-arg]
 
 
-def compiled(walk: Walk, width: int, on_gpu: bool, *call: Any) -> bytes:
+def compiled(walk: Walk, width: int, on_gpu: bool, quickly: bool, *call: Any) -> bytes:
     """Compile a kernel, and return it behind a line of what its caller must know."""
     statistics["compiled"] += 1
     translated(walk, width, on_gpu, *call)
     failures = [(exception_name(walk, each.exception), each.message) for each in code.failures]
     facts = json.dumps([failures, code.scratch, code.watcher]).encode()
-    return facts + b"\n" + (cuda.ptx() if on_gpu else cpu.object_file())
+    return facts + b"\n" + (cuda.ptx() if on_gpu else cpu.object_file(quickly=quickly))
 
 
 def require_no_hidden_mistake(function: Any, argument: Any) -> None:

@@ -71,7 +71,7 @@ class Estimates:
         self._lock = threading.Lock()
         self._read: Callable[[], None]
         try:
-            self._read = Bound(read_batch, reading)
+            self._read = Bound(read_batch, reading, quickly=True)
         except NoSourceError:  # the rule ran as plain Python too
             self._read = functools.partial(read_batch, reading)
 

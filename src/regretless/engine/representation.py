@@ -205,7 +205,7 @@ class Representation:
             np.zeros((self.problem.states, coding.columns), coding.dtype),
             self.problem.coordinates,
         )
-        Bound(encode_all, (coding, points.astype(float), (True,) * points.shape[1], table))()
+        Bound(encode_all, (coding, points.astype(float), (True,) * points.shape[1], table), quickly=True)()
         return read_only(table)
 
 

@@ -22,17 +22,20 @@ Recorder: TypeAlias = Callable[[Job, int, RunRange, Progress], Recording]
 
 NARROW = 8
 """A few long runs repay a kernel of their own, without the idle lanes."""
+LITTLE_WORK = 2**22
+"""About a tenth of a second of single runs, which is less than optimising them thoroughly would take."""
 
 
 def cpu_recorder(job: Job, runs: int, target: Target) -> Recorder:
     """Return the function that runs a block of a job as machine code."""
-    return functools.partial(compiled, width_for(job, runs, target))
+    return functools.partial(compiled, width_for(job, runs, target), runs * job.work() < LITTLE_WORK)
 
 
 def cpu_call(job: Job, runs: int, target: Target) -> Call:
     """Compile that function's kernel now."""
     width = width_for(job, runs, target)
-    return Call(run_block, Block.allocate(job, 0, RunRange(0, 1), width, Progress()), width)
+    block = Block.allocate(job, 0, RunRange(0, 1), width, Progress())
+    return Call(run_block, block, width, quickly=runs * job.work() < LITTLE_WORK)
 
 
 def width_for(job: Job, runs: int, target: Target) -> int:
@@ -42,11 +45,11 @@ def width_for(job: Job, runs: int, target: Target) -> int:
     return min(NARROW, job.lanes()) if runs <= NARROW and job.work() >= 10**5 else job.lanes()
 
 
-def compiled(width: int, job: Job, seed: int, span: RunRange, progress: Progress) -> Recording:
+def compiled(width: int, quickly: bool, job: Job, seed: int, span: RunRange, progress: Progress) -> Recording:
     """Run a block as machine code."""
     block = Block.allocate(job, seed, span, width, progress)
     with compile_errors(job):
-        kernel = Bound(run_block, block, width, stopped=progress.stopped)
+        kernel = Bound(run_block, block, width, quickly=quickly, stopped=progress.stopped)
     with job.playing(), located_errors(job, block):
         kernel()
     return block.recording(span)

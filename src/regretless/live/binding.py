@@ -30,7 +30,7 @@ from regretless.live.bandit_kernel import (
     Rows,
     serve,
 )
-from regretless.live.calls import Calls
+from regretless.live.calls import Calls, PlainCall
 from regretless.live.config import AgentConfig
 from regretless.live.context_forms import has_rows
 from regretless.live.contexts import FeatureIndex
@@ -44,6 +44,8 @@ CHUNK = 256
 LARGEST_INTERPRETED, MOST_INTERPRETED_ROWS = 20_000, 16
 """With more cells in the memory, or rows in a call, waiting for the compiler beats plain Python."""
 PATIENCE = 0.025
+SHORT_LOOP = 16
+"""With no more arms and features, a kernel gains nothing from thorough optimising."""
 MOST_SETS_CACHED = 256
 
 
@@ -147,8 +149,16 @@ class BoundKernel:
         learned = [each for name, each in cells.items() if not name.startswith("record.")]
         self.learned, self.size = CellGroup(learned), sum(each.size for each in learned)
         patience = PATIENCE if hurried and self.size <= LARGEST_INTERPRETED else None
-        self.calls = Calls(serve, functools.partial(BanditRequest, kernel=kernel), config.rule, patience)
-        self.calls[RESET]()
+        features = 0 if kernel.rows.contexts is None else kernel.rows.contexts.shape[-1]
+        is_small = max(len(self.codes), features) <= SHORT_LOOP
+        request = functools.partial(BanditRequest, kernel=kernel)
+        self.calls = Calls(serve, request, config.rule, patience, quickly=is_small)
+        # The first context will change the kernel. Only a user's rule is compiled before, to find its faults.
+        awaits_context = kernel.contextual and not (
+            features if kernel.arm_rows is None else kernel.user_width
+        )
+        is_put_off = awaits_context and config.rule.is_built_in()
+        (PlainCall(serve, request(RESET)) if is_put_off else self.calls[RESET])()
         # Python reads and writes a memoryview's cell several times faster than an array's.
         self.modes, self.arms, self.rewards = (
             kernel.modes.data,

@@ -30,10 +30,12 @@ class PlainCall:
     bare = __call__
 
 
-def calls_for(function: Callable[[Any], None], requests: Sequence[Any], rule: Rule) -> list[Any]:
+def calls_for(
+    function: Callable[[Any], None], requests: Sequence[Any], rule: Rule, *, quickly: bool
+) -> list[Any]:
     """Compile a kernel and bind it to each request. A rule whose source is lost runs as plain Python."""
     try:
-        return [Bound(function, request, keep_gil=True) for request in requests]
+        return [Bound(function, request, quickly=quickly, keep_gil=True) for request in requests]
     except NoSourceError as error:
         warnings.warn(f"{rule} runs slowly, as plain Python, because {error}", stacklevel=2)
         return [PlainCall(function, request) for request in requests]
@@ -45,6 +47,7 @@ class Calls(dict[int, Any]):
     """The call of each operation, bound when it is first used.
 
     patience: the seconds that each call waits for the compiler, before plain Python serves it instead.
+    quickly: as for `Call`.
     """
 
     def __init__(
@@ -53,8 +56,10 @@ class Calls(dict[int, Any]):
         request: Callable[[int], Any],
         rule: Rule,
         patience: float | None,
+        *,
+        quickly: bool,
     ) -> None:
-        self.function, self.request, self.rule = function, request, rule
+        self.function, self.request, self.rule, self.quickly = function, request, rule, quickly
         self.patience, self.is_plain, self.compiling = patience, False, None
         if patience is not None:
             thread = threading.Thread(target=self.compile_quietly)
@@ -65,13 +70,13 @@ class Calls(dict[int, Any]):
     def compile_quietly(self) -> None:
         """Have the kernel ready. Binding it will meet any fault again, in the caller's thread."""
         with contextlib.suppress(Exception), no_fork():
-            Bound(self.function, self.request(0))
+            Bound(self.function, self.request(0), quickly=self.quickly)
 
     def __missing__(self, operation: int) -> Any:
         if self.compiling and self.compiling.is_alive():
             self.compiling.join(self.patience)  # a busy caller would otherwise starve it of the GIL
         if self.is_plain or (self.compiling and self.compiling.is_alive()):
             return PlainCall(self.function, self.request(operation))
-        [call] = calls_for(self.function, [self.request(operation)], self.rule)
+        [call] = calls_for(self.function, [self.request(operation)], self.rule, quickly=self.quickly)
         self[operation], self.is_plain = call, isinstance(call, PlainCall)
         return call

@@ -150,9 +150,8 @@ class TabularAgent(Guarded):
             np.zeros(count or 0),
             np.zeros((count or 0, actions)),
         )
-        self._calls = calls_for(
-            serve, [TabularRequest(operation, kernel) for operation in range(READ + 1)], rule
-        )
+        requests = [TabularRequest(operation, kernel) for operation in range(READ + 1)]
+        self._calls = calls_for(serve, requests, rule, quickly=True)
         self._now = kernel.now.data
         self._now[EPISODE] = self._now[STEP] = 1
         self._calls[RESET]()
