@@ -9,6 +9,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import forked
 import numpy as np
 
 import regretless as rl
@@ -138,14 +139,7 @@ def python(code, *, cwd=None, **environment):
 
 def command(*arguments, cwd):
     """Run the `regretless` command."""
-    return subprocess.run(
-        [sys.executable, "-m", "regretless", *map(str, arguments)],
-        capture_output=True,
-        encoding="utf-8",
-        cwd=cwd,
-        timeout=300,
-        check=False,
-    )
+    return forked.run("regretless", *arguments, cwd=cwd)
 
 
 def coins():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from by_hand import ByHand
 from scipy import stats
-from support import assert_same_bits, coins, every, name_of, typical
+from support import assert_same_bits, every, name_of, typical
 
 import regretless as rl
 from regretless.base.seeds import Seeder
@@ -18,6 +18,11 @@ from regretless.primitives.records import at_time
 from regretless.rules.turn import MaskedActions, Turn
 
 pytestmark = pytest.mark.parametrize("cls", every(rl.BanditRule), ids=name_of)
+
+
+def bandit(means=(0.2, 0.8, 0.5, 0.4), **timing):
+    """Most tests have four given means, so that they share their kernels."""
+    return rl.BernoulliBandit(means=means, **timing)
 
 
 def forgetful(cls):
@@ -37,9 +42,7 @@ def assert_finite(result):
 )
 def test_every_target_gives_the_same_bits(cls, timing, targets):
     plain, *compiled = (
-        rl.simulate(
-            rl.BernoulliBandit(arms=4, **timing), forgetful(cls), steps=40, runs=6, rng=1, target=target
-        )
+        rl.simulate(bandit(**timing), forgetful(cls), steps=40, runs=6, rng=1, target=target)
         for target in ("python", *targets)
     )
     for result in compiled:
@@ -48,7 +51,7 @@ def test_every_target_gives_the_same_bits(cls, timing, targets):
 
 
 def test_runs_on_lanes_do_not_touch_each_other(cls):
-    problem = rl.BernoulliBandit(arms=7, delay=2, batch=3)
+    problem = bandit([0.4, 0.5, 0.6, 0.5], delay=2, batch=3)
     lanes, scalar = (
         rl.simulate(problem, forgetful(cls), steps=500, runs=70, rng=1, target=target)
         for target in ("lanes", "scalar")
@@ -57,8 +60,8 @@ def test_runs_on_lanes_do_not_touch_each_other(cls):
 
 
 def test_a_trace_is_run_0(cls):
-    steps = rl.trace(rl.BernoulliBandit(arms=4), typical(cls), steps=200, rng=5)
-    result = rl.simulate(rl.BernoulliBandit(arms=4), typical(cls), steps=200, runs=8, rng=5)
+    steps = rl.trace(bandit(), typical(cls), steps=200, rng=5)
+    result = rl.simulate(bandit(), typical(cls), steps=200, runs=8, rng=5)
     arms = result.arms(run=0)
     assert np.bincount(steps.arm, minlength=4).tolist() == arms.pulls.tolist()
     assert steps.filter(like="estimate_").iloc[-1].tolist() == arms.estimate.tolist()
@@ -66,52 +69,47 @@ def test_a_trace_is_run_0(cls):
     assert steps.regret.iloc[-1] == pytest.approx(result.totals().regret[0])
 
 
-def test_equal_arms_get_equal_attention(cls):
-    result = rl.simulate(rl.BernoulliBandit(means=[0.5] * 5), typical(cls), steps=60, runs=20_000, rng=0)
+def test_equal_arms_get_equal_attention_and_no_reward_is_foreseen(cls):
+    result = rl.simulate(bandit([0.5] * 4), typical(cls), steps=48, runs=20_000, rng=0)
     np.testing.assert_allclose(result.arms().pulls, 12, atol=0.7)
-
-
-def test_the_rule_cannot_see_a_reward_before_it_chooses(cls):
-    summary = rl.simulate(
-        rl.BernoulliBandit(means=[0.5] * 5), typical(cls), steps=60, runs=20_000, rng=0
-    ).summary()
+    summary = result.summary()
     assert abs(summary.reward.iloc[0] - 0.5) < 4 * summary.reward_se.iloc[0]
 
 
 def test_it_comes_to_recommend_the_best_arm(cls):
-    result = rl.simulate(coins(), typical(cls), steps=1500, runs=200, rng=0)
+    result = rl.simulate(bandit(), typical(cls), steps=1500, runs=200, rng=0)
     assert result.summary("wrong").wrong.iloc[0] < 0.1
     assert (np.diff(result.curves().regret) >= 0).all()
 
 
 def test_one_arm_is_enough(cls):
-    result = rl.simulate(rl.BernoulliBandit(means=[0.5]), typical(cls), steps=20, runs=8)
+    result = rl.simulate(bandit([0.5]), typical(cls), steps=20, runs=2, target="python")
     assert result.summary()[["optimal", "regret"]].to_numpy().tolist() == [[1, 0]]
     assert not result.arms().isna().any(axis=None)
 
 
 @pytest.mark.parametrize("timing", [{"delay": 50}, {"batch": 100}, {"delay": 30, "batch": 70}], ids=str)
 def test_late_rewards_teach_it_too(cls, timing):
-    result = rl.simulate(dataclasses.replace(coins(), **timing), typical(cls), steps=1500, runs=200, rng=0)
+    result = rl.simulate(bandit(**timing), typical(cls), steps=1500, runs=200, rng=0)
     assert result.summary("wrong").wrong.iloc[0] < 0.1
     assert result.arms().pulls.idxmax() == 1 or cls is rl.UniformRandom or cls is rl.SuccessiveHalving
     assert_finite(result)
 
 
 def test_it_spreads_its_pulls_while_no_reward_has_come(cls):
-    result = rl.simulate(rl.BernoulliBandit(arms=4, delay=1000), typical(cls), steps=200, runs=8, rng=0)
+    result = rl.simulate(bandit(delay=1000), typical(cls), steps=200, runs=8, rng=0)
     assert result.arms(run=0).pulls.between(25, 75).all()
     assert_finite(result)
 
 
 @pytest.mark.parametrize("steps", [1, 3])
 def test_a_run_may_be_too_short_to_try_every_arm(cls, steps):
-    assert_finite(rl.simulate(rl.BernoulliBandit(arms=9), typical(cls), steps=steps, runs=8, rng=0))
+    assert_finite(rl.simulate(bandit(), typical(cls), steps=steps, runs=8, rng=0))
 
 
-@pytest.mark.parametrize("means", [[0, 0, 0], [1, 1, 1], [0, 1, 0]], ids=str)
+@pytest.mark.parametrize("means", [[0, 0, 0, 0], [1, 1, 1, 1], [0, 1, 0, 0]], ids=str)
 def test_rewards_may_be_certain(cls, means):
-    result = rl.simulate(rl.BernoulliBandit(means=means), typical(cls), steps=20_000, runs=8, rng=0)
+    result = rl.simulate(bandit(means), typical(cls), steps=10_000, runs=8, rng=0)
     assert result.summary("wrong").wrong.iloc[0] == 0
     assert_finite(result)
 

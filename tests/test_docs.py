@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
+import forked
 import pytest
-from support import python
 
 import regretless as rl
 from regretless.cli import catalogue
@@ -19,9 +19,16 @@ def code_of(page):
     return "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text(encoding="utf-8")))
 
 
+def printed(code, folder):
+    (script := folder / "page.py").write_text(code, encoding="utf-8")
+    done = forked.run(script, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 @pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
 def test_a_pages_code_runs(page, tmp_path):
-    assert python(f"{code_of(page)}\nprint('the end')", cwd=tmp_path).endswith("the end")
+    assert printed(f"{code_of(page)}\nprint('the end')", tmp_path).endswith("the end\n")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -37,7 +44,7 @@ def test_a_pages_links_lead_somewhere(page):
 def test_the_first_lesson_runs(tmp_path):
     cells = json.loads((ROOT / "examples" / "first-lesson.ipynb").read_text(encoding="utf-8"))["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-    assert float(python(f"{code}\nprint(best.start_value)", cwd=tmp_path).split()[-1]) == pytest.approx(0.729)
+    assert float(printed(f"{code}\nprint(best.start_value)", tmp_path).split()[-1]) == pytest.approx(0.729)
 
 
 def test_everything_in_the_catalogue_is_in_the_manual():
