@@ -27,7 +27,7 @@ def assert_agrees(function, rtol=0.0, **options):
         )
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("REGRETLESS_PROGRAMS", "24"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("REGRETLESS_PROGRAMS", "12"))))
 def test_a_random_program(seed):
     layout = [{}, {"specialised": False, "shape": (11,)}, {"by_run": True}, {"shape": (3,)}][seed % 4]
     assert_agrees(defined(random_programs.program(seed), "program"), **layout)

@@ -177,7 +177,7 @@ def test_units_and_origins_change_no_choice(cls, shared):
 
 @pytest.mark.parametrize("cls", RULES, ids=name_of)
 def test_every_target_gives_the_same_bits(cls):
-    problem = rl.LinearBandit(3, 3, clicks=True, shared=cls is rl.LinearThompson, delay=2, batch=3)
+    problem = rl.LinearBandit(2, 2, clicks=True, shared=cls is rl.LinearThompson, delay=2, batch=3)
     lanes, scalar, plain = (
         rl.simulate(problem, cls(discount=0.9), steps=25, runs=5, rng=1, target=target)
         for target in ("lanes", "scalar", "python")

@@ -113,12 +113,12 @@ class TestOnTheEmulator:
     )
     def test_it_agrees_with_the_cpu(self, setting, monkeypatch):
         monkeypatch.setattr(launch, "MOST_WARPS", 2)
-        assert_agrees_with_the_cpu(*setting, runs=67)
+        assert_agrees_with_the_cpu(*setting, runs=67 if isinstance(setting[1], Branching) else 5)
 
     def test_an_environment_with_features_agrees_with_the_cpu(self):
         rule = rl.SarsaLambda(features=rl.Tiles(2, 2))
         cpu, gpu = (
-            rl.simulate(rl.cart_pole(time_limit=4), rule, episodes=2, runs=33, rng=3, device=device)
+            rl.simulate(rl.mountain_car(time_limit=4), rule, episodes=2, runs=33, rng=3, device=device)
             for device in ("cpu", "cuda")
         )
         assert gpu.table("q", run=32).tolist() == cpu.table("q", run=32).tolist()

@@ -22,7 +22,7 @@ def play(rule, steps):
     {}
 
 signal.signal(signal.SIGALRM, signal.default_int_handler)
-signal.setitimer(signal.ITIMER_REAL, 3)
+signal.setitimer(signal.ITIMER_REAL, 2)
 try:
     play(Endless(), 10)
 except KeyboardInterrupt:

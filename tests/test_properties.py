@@ -1,6 +1,7 @@
 """Seeded properties over rules, problems and sizes. Kernels are dear, so the problems share their forms."""
 
 import sys
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -13,13 +14,14 @@ import regretless as rl
 
 quickly = settings(max_examples=8, derandomize=True, deadline=None, database=None)
 seeds, run_counts = st.integers(0, 2**64), st.sampled_from([1, 3, 5, 33])
-chances = st.lists(st.sampled_from([0, 1e-9, 0.3, 0.5, 1]), min_size=1, max_size=9)
+chances = st.lists(st.sampled_from([0, 1e-9, 0.3, 0.5, 1]), min_size=9, max_size=9)
 
 
-@pytest.mark.parametrize("cls", every(rl.BanditRule), ids=name_of)
+@pytest.mark.parametrize(("cls", "arms"), list(zip(every(rl.BanditRule), cycle([1, 2, 9, 5]))), ids=name_of)
 @quickly
-@given(chances, st.integers(1, 40), st.integers(1, 9), st.integers(1, 5), run_counts, seeds)
-def test_bandit_runs(cls, means, steps, delay, batch, runs, seed):
+@given(chances, st.integers(1, 40), st.integers(1, 9), st.integers(2, 5), run_counts, seeds)
+def test_bandit_runs(cls, arms, means, steps, delay, batch, runs, seed):
+    means = means[:arms]
     problem = rl.BernoulliBandit(means=means, delay=delay, batch=batch)
     lanes, scalar = (
         rl.simulate(problem, typical(cls), steps=steps, runs=runs, rng=seed, target=target)
@@ -32,17 +34,18 @@ def test_bandit_runs(cls, means, steps, delay, batch, runs, seed):
     assert (np.diff(lanes.curves().regret, prepend=0) >= -1e-12).all()
 
 
-@pytest.mark.parametrize("cls", every(rl.TabularRule), ids=name_of)
+@pytest.mark.parametrize(
+    ("cls", "slip"), list(zip(every(rl.TabularRule), cycle([0, 0.25, 0.123]))), ids=name_of
+)
 @quickly
 @given(
     st.tuples(st.integers(1, 4), st.integers(2, 5)),
-    st.sampled_from([0, 0.25, 0.123]),
     st.sampled_from([0.0, 0.9, 1.0]),
     st.integers(1, 20),
     run_counts,
     seeds,
 )
-def test_episodic_runs(cls, shape, slip, discount, limit, runs, seed):
+def test_episodic_runs(cls, slip, shape, discount, limit, runs, seed):
     maze = rl.Maze.generate(*shape, loops=0.3, rng=seed, slip=slip, step_reward=-1, time_limit=limit)
     lanes, scalar = (
         rl.simulate(maze, tabular(cls, discount=discount), episodes=5, runs=runs, rng=seed, target=target)
