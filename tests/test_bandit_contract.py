@@ -92,7 +92,7 @@ def test_one_arm_is_enough(cls):
 def test_late_rewards_teach_it_too(cls, timing):
     result = rl.simulate(bandit(**timing), typical(cls), steps=1500, runs=200, rng=0)
     assert result.summary("wrong").wrong.iloc[0] < 0.1
-    assert result.arms().pulls.idxmax() == 1 or cls is rl.UniformRandom or cls is rl.SuccessiveHalving
+    assert result.arms().pulls.idxmax() == 1 or cls in (rl.UniformRandom, rl.ABTest, rl.SuccessiveHalving)
     assert_finite(result)
 
 

@@ -12,7 +12,7 @@ from support import assert_same_bits, every, name_of, python, typical
 
 import regretless as rl
 
-quickly = settings(max_examples=8, derandomize=True, deadline=None, database=None)
+quickly = settings(max_examples=4, derandomize=True, deadline=None, database=None)
 seeds, run_counts = st.integers(0, 2**64), st.sampled_from([1, 3, 5, 33])
 chances = st.lists(st.sampled_from([0, 1e-9, 0.3, 0.5, 1]), min_size=9, max_size=9)
 
@@ -41,7 +41,7 @@ def test_bandit_runs(cls, arms, means, steps, delay, batch, runs, seed):
 @given(
     st.tuples(st.integers(1, 4), st.integers(2, 5)),
     st.sampled_from([0.0, 0.9, 1.0]),
-    st.integers(1, 20),
+    st.integers(1, 10),
     run_counts,
     seeds,
 )

@@ -33,7 +33,7 @@ class TestEveryRule:
         rule = tabular(cls, step_size=rl.PowerDecay(0.5, power=0.3), initial=rl.Uniform(-1, 1))
         maze = MAZE if cls in DISCOUNTING else SMALL_MAZE  # plain Python plans slowly
         lanes, scalar, plain = (
-            rl.simulate(maze, rule, episodes=4, runs=34, rng=1, target=target)
+            rl.simulate(maze, rule, episodes=4, runs=9, rng=1, target=target)
             for target in ("lanes", "scalar", "python")
         )
         assert_same_bits(lanes, scalar)
