@@ -118,8 +118,8 @@ def test_every_source_gives_the_same_features(write, cells_at_once, tmp_path, mo
     context = rl.read_log(
         path if source is None else source, context=["age", "member", "zip", "country"]
     ).context
-    assert context.schema.names == NAMES
-    assert context.matrix().tolist() == MATRIX == list(map(context.schema.vector, context))
+    assert context.features.names == NAMES
+    assert context.matrix().tolist() == MATRIX == list(map(context.features.vector, context))
 
 
 def test_an_agents_column_is_read_unasked_if_it_can_be():
@@ -136,7 +136,7 @@ def test_an_agents_column_is_read_unasked_if_it_can_be():
 
 def test_numbers_can_be_categories():
     log = rl.read_log(TABLE, context="age", categories="Age")
-    assert log.context.schema.names == ("age=20", "age=29.5", "age=40.5")
+    assert log.context.features.names == ("age=20", "age=29.5", "age=40.5")
 
 
 @pytest.mark.parametrize(

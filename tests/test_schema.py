@@ -27,7 +27,7 @@ def test_rows_one_at_a_time_and_by_column_are_laid_out_alike():
     for context in MIXED[1:]:
         grown = grown.grown(checked_context(context or {}))
     assert list(contexts) == [checked_context(each or {}) for each in MIXED]
-    for schema in (grown, contexts.schema):
+    for schema in (grown, contexts.features):
         assert contexts.matrix(schema).tolist() == [list(named(schema, each).values()) for each in MIXED]
         first, second, third, _ = (named(schema, each) for each in MIXED)
         assert [first[name] for name in ("age", "likes=tea", "likes=jazz", "taste[1]")] == [41, 1, 1, 2]
@@ -49,7 +49,7 @@ def test_a_full_schema_keeps_serving_and_has_room_for_a_new_key():
 
 def test_a_log_keeps_its_commonest_categories():
     rows = [{"user": f"u{row}" if row % 2 else "zed", "device": f"d{row // 2999}"} for row in range(3000)]
-    names = Contexts.of(rows).schema.names
+    names = Contexts.of(rows).features.names
     assert len(names) == 1000
     assert {"user=zed", "device=d0", "device=d1"} < set(names)
 
@@ -59,7 +59,7 @@ def test_a_logs_limits_ignore_a_wild_value_and_keep_a_rare_amount():
     ages, spent = rng.uniform(18, 80, 5000), np.where(rng.random(5000) < 0.01, rng.uniform(50, 90, 5000), 0)
     ages[7] = 1e80
     contexts = Contexts(5000, {"age": ages, "spent": spent}, {})
-    limited = contexts.matrix(contexts.schema)
+    limited = contexts.matrix(contexts.features)
     assert 80 < limited[7, 0] < 100
     assert np.delete(limited, 7, 0).tolist() == np.delete(np.column_stack([ages, spent]), 7, 0).tolist()
 

@@ -78,7 +78,7 @@ class Contexts:
         return tuple(self.numbers | self.embeddings | self.categories | self.tags)
 
     @cached_property
-    def schema(self) -> Schema:
+    def features(self) -> Schema:
         """The features that these rows need, categories last. A mean stands in for missing numbers."""
         entries, limits = [], []
         for key, table in [*self.numbers.items(), *self.embeddings.items()]:
@@ -163,7 +163,7 @@ class Contexts:
         if feature.kind != "number":
             return np.where(np.isnan(values) == (feature.kind == "missing"), 1.0, 0.0)
         values = np.where(np.isnan(values), feature.fill, values) - feature.origin
-        return values.clip(*(self.schema if schema is None else schema).limits_of.get(feature, (-inf, inf)))
+        return values.clip(*(self.features if schema is None else schema).limits_of.get(feature, (-inf, inf)))
 
     def compact(self, schema: Schema) -> tuple[Floats, NDArray[np.int32]]:
         """Return each row's features but for the categories, and the places of its categories' 1s.
@@ -186,7 +186,7 @@ class Contexts:
 
     def matrix(self, schema: Schema | None = None) -> Floats:
         """Return each row's vector, as `Schema.vector` would. By default, with no limits to numbers."""
-        schema = self.schema.unlimited if schema is None else schema
+        schema = self.features.unlimited if schema is None else schema
         what = f"{self.rows:,} rows of {len(schema):,} features"
         checks.require_memory(2 * self.rows * len(schema), what, "use fewer rows, or fewer categories")
         numbers, places = self.compact(schema)

@@ -42,10 +42,10 @@ class Side(NamedTuple):
     @classmethod
     def of(cls, contexts: Contexts) -> Side:
         """Measure some contexts."""
-        matrix, keys = contexts.matrix(contexts.schema), key_numbers(contexts.schema)[1:]
+        matrix, keys = contexts.matrix(contexts.features), key_numbers(contexts.features)[1:]
         centres = np.clip(matrix.mean(axis=0), matrix.min(axis=0), matrix.max(axis=0))
         variances = np.bincount(keys, np.square(matrix - centres).mean(axis=0))[keys]
-        return cls(contexts.schema, centres, np.sqrt(np.where(variances > 0, variances, 1.0)))
+        return cls(contexts.features, centres, np.sqrt(np.where(variances > 0, variances, 1.0)))
 
     def vectors(self, contexts: Contexts) -> Floats:
         """Lay out these or other contexts."""

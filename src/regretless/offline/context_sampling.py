@@ -79,8 +79,8 @@ class ContextSampler(RejectionSampler):
             )
         context, acceptance = Situations.of(log).context, least / chances
         rows = LoggedRows(
-            len(context.schema),
-            *context.compact(context.schema.unlimited),  # the rules limit numbers in their own way
+            len(context.features),
+            *context.compact(context.features.unlimited),  # the rules limit numbers in their own way
             log.arm,
             log.reward,
             np.arange(len(log)),

@@ -66,7 +66,7 @@ def learn_policy(
         arms,
         context.keys,
         reward_model(log, logged, model),
-        context.schema,
+        context.features,
         {arm: code for code, arm in enumerate(log.arms)},
         features,
         frozenset() if among is None else frozenset(log.arms).difference(arms),

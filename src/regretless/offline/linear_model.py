@@ -38,7 +38,7 @@ class Scaling:
     @classmethod
     def of(cls, contexts: Contexts) -> Scaling:
         """Measure the numbers of some contexts."""
-        schema = contexts.schema
+        schema = contexts.features
         numbers = (contexts.number_feature(each) for each in schema.entries if each.kind != "category")
         centres, units = np.reshape(list(map(centre_and_unit, numbers)), (-1, 2)).T
         return cls(schema, centres, units)

@@ -42,8 +42,8 @@ class RegressorModel(RewardModel):
                 "model must be an object with fit(X, y) and predict(X), such as scikit-learn's "
                 f"HistGradientBoostingRegressor(), got {checks.shown(regressor)}"
             )
-        arm_schema = None if seen.arm_rows is None else seen.arm_rows.table.schema
-        model = cls(seen.context.schema, arm_schema, len(seen.arms), lessons.folds, [])
+        arm_schema = None if seen.arm_rows is None else seen.arm_rows.table.features
+        model = cls(seen.context.features, arm_schema, len(seen.arms), lessons.folds, [])
         x, groups = (
             seen.context.matrix(model.schema),
             [lessons.arm == arm for arm in seen.arms[: model.copies]],

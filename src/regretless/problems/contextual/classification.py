@@ -95,7 +95,7 @@ class ClassificationBandit(ContextualBandit):
             names, arms = examples.label_categories([(column, Part(pd.DataFrame(), in_memory=True))], chosen)
         else:
             contexts, (names, arms) = examples.read_examples(given, labels, chosen)
-            features, feature_names = contexts.matrix(), contexts.schema.names
+            features, feature_names = contexts.matrix(), contexts.features.names
         if not features.size:
             raise InputError("there are no features; give at least one column beside the labels")
         if len(names) < 2:
