@@ -202,7 +202,9 @@ class Buffer:
         axes = [axis for axis, part in enumerate(index) if varies(part)]
         if len(axes) == 1 and self.is_on_lanes and type(self.lane_stride) is int:
             size = self.shape[axes[0]]
-            if type(size) is int and 0 < size <= (16 if "+avx512f" in code.features else 4):
+            # In a matrix, a pass would drag every arm's cells through the cache.
+            is_cheap = "+avx512f" in code.features and len(index) == 1
+            if type(size) is int and 0 < size <= (16 if is_cheap else 4):
                 return axes[0]
         return None
 

@@ -12,7 +12,7 @@ import numpy as np
 from regretless.base.measures import Measure
 from regretless.base.storage import Storage, cells_of
 from regretless.engine.bandit_loop import ARM_FACTS, BanditLoop
-from regretless.engine.blocks import Job, Target
+from regretless.engine.blocks import FEWEST_LANES, Job, Target
 from regretless.engine.feedback import feedback_for, pending_slots
 from regretless.engine.learner import Learner, all_tables, table_sizes
 from regretless.engine.quantities import Curve, Quantity, own_quantities
@@ -179,7 +179,9 @@ class BanditJob(Job):
         return "scalar" if self.sizes.get("features", 0) > MOST_FEATURES_ON_LANES else "lanes"
 
     def lanes(self) -> int:
-        # Half as many leave room in the registers for the features, and in the cache for the matrices.
+        # Fewer leave room in the registers for the features, and in the cache for each arm's matrix.
+        if self.sizes.get("models", 1) > 1 and self.sizes["features"] > 4:
+            return FEWEST_LANES
         return super().lanes() // (2 if "features" in self.sizes else 1)
 
     def is_brief(self, runs: int) -> bool:

@@ -24,6 +24,7 @@ from regretless.rules.base import Rule
 
 Target: TypeAlias = Literal["lanes", "scalar", "python", "cuda"]
 CPU_TARGETS: tuple[Target, ...] = ("lanes", "scalar", "python")
+FEWEST_LANES = 8
 
 
 @dataclass(frozen=True)

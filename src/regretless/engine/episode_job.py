@@ -16,7 +16,7 @@ from regretless.base.measures import Measure
 from regretless.base.storage import Storage
 from regretless.engine import meters
 from regretless.engine.actor import may_look_ahead
-from regretless.engine.blocks import Job
+from regretless.engine.blocks import FEWEST_LANES, Job
 from regretless.engine.environment_sampler import EnvironmentSampler
 from regretless.engine.episode_loop import EpisodeLoop, position_tables
 from regretless.engine.gym_bridge import GymBridge, stepping
@@ -35,7 +35,6 @@ from regretless.rules.tabular.finite_horizon import planning_work
 
 StateProblem: TypeAlias = MDP | CompiledEnvironment | SteppedEnvironment
 
-FEWEST_LANES = 8
 CACHED_CELLS = 2**15
 """256 kB, which fit the second-level cache of any recent processor."""
 USUAL_LENGTH = 200

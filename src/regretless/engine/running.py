@@ -13,15 +13,13 @@ import numpy as np
 from regretless.base.errors import CompileError, InputError
 from regretless.compiler.errors import GLOBAL_RANDOMNESS, MistakeError, NoSourceError, UnsupportedError
 from regretless.compiler.kernels import Bound, Call, require_no_hidden_mistake
-from regretless.engine.blocks import Block, Job, Recording, RunRange, Target, run_block
+from regretless.engine.blocks import FEWEST_LANES, Block, Job, Recording, RunRange, Target, run_block
 from regretless.engine.progress import Progress
 from regretless.primitives.barred import BarredActionError
 from regretless.rules.tabular.base import TabularRule
 
 Recorder: TypeAlias = Callable[[Job, int, RunRange, Progress], Recording]
 
-NARROW = 8
-"""A few long runs repay a kernel of their own, without the idle lanes."""
 LITTLE_WORK = 2**22
 """About a tenth of a second of single runs, which is less than optimising them thoroughly would take."""
 
@@ -42,7 +40,8 @@ def width_for(job: Job, runs: int, target: Target) -> int:
     """Return how many runs to play together."""
     if target == "scalar":
         return 1
-    return min(NARROW, job.lanes()) if runs <= NARROW and job.work() >= 10**5 else job.lanes()
+    # A few long runs repay a kernel of their own, without the idle lanes.
+    return FEWEST_LANES if runs <= FEWEST_LANES and job.work() >= 10**5 else job.lanes()
 
 
 def compiled(width: int, quickly: bool, job: Job, seed: int, span: RunRange, progress: Progress) -> Recording:

@@ -12,10 +12,12 @@ Gentleman (1973), Least Squares Computations by Givens Transformations Without S
 
 from __future__ import annotations
 
-from regretless.base.memory import TableSpec, per_model
-from regretless.primitives import Memory, Number, Table, total, where
+import numpy as np
 
-MOST_IN_REGISTERS = 24
+from regretless.base.memory import TableSpec, per_model
+from regretless.primitives import Memory, Number, Table, where
+
+MOST_IN_REGISTERS, BLOCK = 24, 8
 
 
 def regression_tables(ridge: float) -> dict[str, TableSpec]:
@@ -37,27 +39,39 @@ def reciprocal(x: Number) -> Number:
     return where(x > 0, 1 / x, 0.0)
 
 
-def decorrelated(memory: Memory, model: Number, z: Table) -> Table:
-    """Replace z with the y that solves U'y = z. Then θ·z = (Uθ)·y, and z'A⁻¹z = y'D⁻¹y."""
-    upper, blocked = memory.upper[model], len(z) // 4 * 4 if len(z) > MOST_IN_REGISTERS else 0
-    for i in range(0, blocked, 4):  # the same sums as below, four rows to each pass over z
-        for j in range(i + 1, i + 4):
-            for row in range(i, j):
-                z[j] -= z[row] * upper[row, j]
-        a, b, c, d = z[i], z[i + 1], z[i + 2], z[i + 3]
-        for j in range(i + 4, len(z)):
-            z[j] = z[j] - a * upper[i, j] - b * upper[i + 1, j] - c * upper[i + 2, j] - d * upper[i + 3, j]
-    for i in range(blocked, len(z)):
-        lead = z[i]
+def projected(memory: Memory, model: Number, z: Table) -> tuple[Number, Number]:
+    """Return θ·z = (Uθ)·y and z'A⁻¹z = y'D⁻¹y, where y solves U'y = z. It uses up z."""
+    upper, rotated, inverse = memory.upper[model], memory.rotated[model], memory.inverse[model]
+    mean, variance, singly = 0.0, 0.0, len(z) % BLOCK if len(z) > MOST_IN_REGISTERS else len(z)
+    for i in range(singly):
+        y = z[i]
+        mean, variance = mean + y * rotated[i], variance + y * y * inverse[i]
         for j in range(i + 1, len(z)):
-            z[j] -= lead * upper[i, j]
-    return z
+            z[j] -= y * upper[i, j]
+    if singly == len(z):
+        return mean, variance
+    i = singly
+    while i < len(z):  # the same sums, with several rows to each pass over z; a `for` would be unrolled
+        leads = np.zeros(BLOCK)
+        for k in range(BLOCK):
+            y = leads[k] = less_rows(z[i + k], leads, upper, i, i + k, k)
+            mean, variance = mean + y * rotated[i + k], variance + y * y * inverse[i + k]
+        for j in range(i + BLOCK, len(z)):
+            z[j] = less_rows(z[j], leads, upper, i, j, BLOCK)
+        i += BLOCK
+    return mean, variance
+
+
+def less_rows(cell: Number, leads: Table, upper: Table, first: Number, column: Number, rows: int) -> Number:
+    """Take from a cell of z what some rows of U contribute to it."""
+    for k in range(rows):
+        cell -= leads[k] * upper[first + k, column]
+    return cell
 
 
 def posterior(memory: Memory, model: Number, x: Table, intercept: bool) -> tuple[Number, Number, Number]:
     """Return the predicted reward, and the variances of θ·z and of the level, in units of the noise's."""
-    y = decorrelated(memory, model, x - memory.centre[model] if intercept else x.copy())
-    mean, variance = total(y * memory.rotated[model]), total(y * y * memory.inverse[model])
+    mean, variance = projected(memory, model, x - memory.centre[model] if intercept else x.copy())
     if intercept:
         return mean + memory.level[model], variance, memory.inverse_count[model]
     return mean, variance, 0.0

@@ -41,7 +41,8 @@ def scaling_tables() -> dict[str, TableSpec]:
 def scaled(memory: Memory, x: Table) -> Table:
     """Return t. A missing number is taken to be the origin."""
     t = (x - memory.origin) * memory.scale
-    return where(x == MISSING, 0.0, np.minimum(np.maximum(t, memory.low), memory.high))
+    t = where(t < memory.low, memory.low, t)
+    return where(x == MISSING, 0.0, where(t > memory.high, memory.high, t))
 
 
 def unscaled(memory: Memory, t: Table) -> Table:
