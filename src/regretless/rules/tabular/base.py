@@ -151,6 +151,11 @@ class OnPolicyRule(ActionValueRule):
         return self.current_q(memory, step.next_state)[action]
 
 
+def cell_of(table: Table, row: Number, column: Number) -> tuple[Number, ...]:
+    """Return the index of a value or a weight, in a table with actions or without."""
+    return (row, column) if table.ndim == 2 else (row,)
+
+
 def move_toward(q: Table, state: Number, action: Number, target: Number, step_size: Number) -> Number:
     """Move Q(state, action) part of the way to a target, and return the error."""
     value = q[state, action]

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from regretless.base.memory import TableSpec, per_step
 from regretless.primitives import Memory, Number
 from regretless.rules.base import Rule
+from regretless.rules.tabular.base import cell_of
 from regretless.rules.tabular.transition import Transition
 
 Visits: TypeAlias = Literal["first", "every"]
@@ -31,3 +32,20 @@ def sum_returns(memory: Memory, length: int, discount: float, ahead: Number) -> 
     for time in range(length - 1, -1, -1):
         ahead = memory.gain[time] + discount * ahead
         memory.gain[time] = ahead
+
+
+def find_first_visits(memory: Memory, length: int) -> None:
+    """Note when each state, or each pair, first occurs in the episode."""
+    for time in range(length - 1, -1, -1):
+        memory.first_time[cell_of(memory.first_time, memory.state[time], memory.action[time])] = time
+
+
+def keep_first_visits(memory: Memory, length: int) -> Number:
+    """Drop the steps whose state, or pair, occurred earlier in the episode. Return how many are left."""
+    find_first_visits(memory, length)
+    first_time, kept = memory.first_time, 0
+    for time in range(length):  # with no `if`, which would often be mispredicted
+        state, action = memory.state[time], memory.action[time]
+        memory.state[kept], memory.action[kept], memory.gain[kept] = state, action, memory.gain[time]
+        kept += first_time[cell_of(first_time, state, action)] == time
+    return kept

@@ -15,7 +15,7 @@ from regretless.rules.tabular.transition import Transition
 class LambdaReturnPrediction(PredictionRule):
     """At the end of each episode, move each state's value toward its λ-return, a mix of all n-step returns.
 
-        G(t) = R(t+1) + γ·((1 - λ)·V(S(t+1)) + λ·G(t+1));  V(S(t)) ← V(S(t)) + α·(G(t) - V(S(t)))
+        G(t) = R(t+1) + γ(1 - λ)·V(S(t+1)) + γλ·G(t+1);  V(S(t)) ← V(S(t)) + α·(G(t) - V(S(t)))
 
     trace_decay: λ. 1 is every-visit Monte Carlo. The other settings are those of `PredictionRule`.
 
@@ -37,10 +37,10 @@ class LambdaReturnPrediction(PredictionRule):
     def learn(self, memory: Memory, step: Transition, rng: Stream) -> None:
         remember(memory, step)
         if step.ended:
-            ahead = step.ahead(memory.value[step.next_state])
+            of_value, of_return = self.discount * (1 - self.trace_decay), self.discount * self.trace_decay
+            gain = value = step.ahead(memory.value[step.next_state])
             for time in range(step.turn.step - 1, -1, -1):
-                memory.gain[time] += self.discount * ahead
-                value = memory.value[memory.state[time]]
-                ahead = value + self.trace_decay * (memory.gain[time] - value)
+                gain = memory.gain[time] + of_value * value + of_return * gain
+                memory.gain[time], value = gain, memory.value[memory.state[time]]
             for time in range(step.turn.step):
                 self.update(memory, memory.state[time], memory.gain[time])

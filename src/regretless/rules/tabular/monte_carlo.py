@@ -8,7 +8,7 @@ from regretless.primitives import Memory, Number, Stream
 from regretless.primitives.records import with_fields
 from regretless.rules.schedules import StepSize
 from regretless.rules.tabular.base import ActionValueRule, TabularRule, move_toward
-from regretless.rules.tabular.episode import Visits, episode_tables, remember, sum_returns
+from regretless.rules.tabular.episode import Visits, episode_tables, keep_first_visits, remember, sum_returns
 from regretless.rules.tabular.transition import StateTurn, Transition
 
 
@@ -62,14 +62,9 @@ class MonteCarlo(ActionValueRule):
         """Update the pairs of a finished episode."""
         length = last.turn.step
         sum_returns(memory, length, self.discount, last.ahead(self.expected(memory, last.next_turn)))
-        if self.visits == "first":
-            for time in range(length - 1, -1, -1):
-                memory.first_time[memory.state[time], memory.action[time]] = time
-        for time in range(length):
+        for time in range(keep_first_visits(memory, length) if self.visits == "first" else length):
             state, action = memory.state[time], memory.action[time]
-            if self.visits == "every" or memory.first_time[state, action] == time:
-                memory.count[state, action] += 1
-                step_size = (
-                    1 / max(memory.count[state, action], 1.0) if self.step_size is None else self.step_size
-                )
-                move_toward(memory.q, state, action, memory.gain[time], step_size)
+            memory.count[state, action] += 1
+            count = max(memory.count[state, action], 1.0)
+            step_size = 1 / count if self.step_size is None else self.step_size
+            move_toward(memory.q, state, action, memory.gain[time], step_size)

@@ -8,7 +8,7 @@ from regretless.primitives import Memory, Number, Stream
 from regretless.primitives.records import with_fields
 from regretless.rules.schedules import StepSize
 from regretless.rules.tabular.base import TabularRule
-from regretless.rules.tabular.episode import Visits, episode_tables, remember, sum_returns
+from regretless.rules.tabular.episode import Visits, episode_tables, keep_first_visits, remember, sum_returns
 from regretless.rules.tabular.prediction import PredictionRule
 from regretless.rules.tabular.transition import Transition
 
@@ -49,20 +49,12 @@ class MonteCarloPrediction(PredictionRule):
         if step.ended:
             self.learn_episode(memory, step)
 
-    def find_first_visits(self, memory: Memory, length: Number) -> None:
-        """Note when each state of the episode first occurs."""
-        if self.visits == "first":
-            for time in range(length - 1, -1, -1):
-                memory.first_time[memory.state[time]] = time
-
     def learn_episode(self, memory: Memory, last: Transition) -> None:
         """Update the states of a finished episode."""
         length = last.turn.step
         sum_returns(memory, length, self.discount, last.ahead(memory.value[last.next_state]))
-        self.find_first_visits(memory, length)
-        for time in range(length):
+        for time in range(keep_first_visits(memory, length) if self.visits == "first" else length):
             state = memory.state[time]
-            if self.visits == "every" or memory.first_time[state] == time:
-                memory.count[state] += 1
-                step_size = 1 / max(memory.count[state], 1.0) if self.step_size is None else self.step_size
-                memory.value[state] += step_size * (memory.gain[time] - memory.value[state])
+            memory.count[state] += 1
+            step_size = 1 / max(memory.count[state], 1.0) if self.step_size is None else self.step_size
+            memory.value[state] += step_size * (memory.gain[time] - memory.value[state])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regretless.primitives import Memory, Number, Stream
-from regretless.rules.tabular.episode import sum_returns
+from regretless.rules.tabular.episode import find_first_visits
 from regretless.rules.tabular.importance import (
     LARGEST_RATIO,
     Sampling,
@@ -50,14 +50,14 @@ class OffPolicyMonteCarloPrediction(MonteCarloPrediction):
         return follow(self.behaviour, turn, rng)
 
     def learn_episode(self, memory: Memory, last: Transition) -> None:
-        length, ratio = last.turn.step, 1.0
-        sum_returns(memory, length, self.discount, last.ahead(memory.value[last.next_state]))
-        self.find_first_visits(memory, length)
+        length, gain, ratio = last.turn.step, last.ahead(memory.value[last.next_state]), 1.0
+        if self.visits == "first":
+            find_first_visits(memory, length)
         for time in range(length - 1, -1, -1):
             state, action, turn = memory.state[time], memory.action[time], last.turn_in(memory.state[time])
             odds = chance_under(self.policy, turn, action) / chance_under(self.behaviour, turn, action)
-            ratio = min(ratio * odds, LARGEST_RATIO)
+            gain, ratio = memory.gain[time] + self.discount * gain, min(ratio * odds, LARGEST_RATIO)
             if self.visits == "every" or memory.first_time[state] == time:
                 memory.value[state], memory.count[state] = averaged(
-                    memory.value[state], memory.count[state], memory.gain[time], ratio, self.sampling
+                    memory.value[state], memory.count[state], gain, ratio, self.sampling
                 )

@@ -12,6 +12,7 @@ from typing import Any
 from regretless.base.memory import TableSpec, pair_list, per_run
 from regretless.primitives import Memory, Number, Table, sqrt, where
 from regretless.primitives.lanes import one_run_at_a_time
+from regretless.rules.tabular.base import cell_of
 from regretless.rules.tabular.transition import Transition
 
 FADED = 1e-9
@@ -31,11 +32,6 @@ def trace_tables(declare: Callable[[], TableSpec]) -> dict[str, TableSpec]:
 def up_to_date(table: Table, memory: Memory, index: Any) -> Any:
     """Return a cell or a row of the table, with all changes so far."""
     return table[index] + (memory.gain * memory.trace[index] - memory.paid[index])
-
-
-def cell_of(table: Table, row: Number, column: Number) -> tuple[Number, ...]:
-    """Return the index of a weight, in a table with actions or without."""
-    return (row, column) if table.ndim == 2 else (row,)
 
 
 def trace_of(table: Table, memory: Memory, step: Transition) -> Number:
@@ -58,17 +54,19 @@ def raise_trace(
     weights, traces, paid, basis = table[:], memory.trace[:], memory.paid[:], step.basis
     slot, gain, rise = basis.slot(step.state), memory.gain, basis.limited(amount) * basis.rate / memory.fading
     with one_run_at_a_time():
+        listed = memory.eligible
         for number in range(basis.count):
             row, size = basis.feature(slot, number)
             cell = cell_of(table, row, step.action)
             trace = traces[cell]
-            if trace == 0:
-                memory.row[memory.eligible], memory.column[memory.eligible] = row, step.action
-                memory.eligible += 1
+            if listed < len(memory.row):  # a test of the trace here would often be mispredicted
+                memory.row[listed], memory.column[listed] = row, step.action
+            listed += trace == 0
             weights[cell] += gain * trace - paid[cell]
             trace = rise if replacing else trace + rise * size
             trace = where(trace == 0, NEAR_ZERO, trace)  # or the weight would be listed twice
             traces[cell], paid[cell] = trace, gain * trace
+        memory.eligible = listed
 
 
 def spread(table: Table, memory: Memory, step: Transition, change: Number, decay: Number) -> None:
