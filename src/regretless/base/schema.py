@@ -134,6 +134,14 @@ class Schema:
         return np.array(fills, float) - self.origins  # type: ignore[no-any-return]
 
     @cached_property
+    def limited_blank(self) -> list[float]:
+        return [self.limited(place, number) for place, number in enumerate(self.blank.tolist())]
+
+    @cached_property
+    def categorical_keys(self) -> set[str]:
+        return {key for key, _ in self.categories}
+
+    @cached_property
     def marking_missing(self) -> Schema:
         """The same layout, with numbers as they are given, and MISSING for the others."""
         marked = (each._replace(fill=MISSING, origin=0.0) for each in self.entries)
@@ -173,23 +181,29 @@ class Schema:
 
     def vector(self, context: Context) -> list[float]:
         """Lay a context out. A key or a category that has no feature counts as missing."""
-        vector: list[float] = self.blank.tolist()
+        vector = self.limited_blank.copy()
         for place in self.places_of(context):
             vector[place] = 1.0
         for key, value in context.items():
             group = key, isinstance(value, list)
-            if group in self.numbers and is_numeric(value):
-                numbers: Any = value if isinstance(value, list) else [value]
-                for place, number in zip(self.numbers[group], numbers, strict=False):
-                    vector[place] = number - self.entries[place].origin
+            if (places := self.numbers.get(group)) and is_numeric(value):
+                numbers: Any = value if group[1] else [value]
+                for place, number in zip(places, numbers, strict=False):
+                    vector[place] = self.limited(place, number - self.entries[place].origin)
                 if (indicator := self.indicators.get(group)) is not None:
                     vector[indicator] = 1 - vector[indicator]
-        return np.clip(vector, *np.transpose(self.limits)).tolist() if self.limits else vector
+        return vector
+
+    def limited(self, place: int, number: float) -> float:
+        """Keep a feature within its limits, if it has any."""
+        return min(max(number, self.limits[place][0]), self.limits[place][1]) if self.limits else number
 
     def places_of(self, context: Context) -> list[int]:
         """Return the places of a context's categories. The number 7 is also the category "7"."""
         found, place_of = [], self.categories.get
         for key, value in context.items():
+            if key not in self.categorical_keys:
+                continue
             if isinstance(value, str):
                 found.append(place_of((key, value)))
             elif not isinstance(value, list):

@@ -48,7 +48,7 @@ class UnreadColumn:
 
     def add(self, start: int, column: pd.Series, usual_mark: str | None = parsing.UNGROUPED) -> None:
         """Take in the cells from row `start` on."""
-        if column.isna().all():
+        if column.iloc[:1].isna().all() and column.isna().all():  # one cell usually settles it
             return
         if not self.rows:
             self.dates = Dates.of(column, self.day_first)

@@ -152,7 +152,7 @@ class LearnedPolicy:
             arms, given = checked_rows(given, self.arms), None
         context = self._checked(given)
         if self._weights is not None and arms is None:
-            return self.arms, self._weights[:, 0] + self._weights[:, 1:] @ self._schema.vector(context)
+            return self.arms, self._weights.dot([1.0, *self._schema.vector(context)])
         situations, names, _ = self._among(Contexts.of([context]), arms)
         return names, self._model.predictions(situations)[0]
 
