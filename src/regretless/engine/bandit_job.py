@@ -105,12 +105,12 @@ class BanditJob(Job):
     def own_measures(self) -> tuple[Measure, ...]:
         return tuple(each for each in self.record if not isinstance(each, str))
 
-    @property
+    @functools.cached_property
     def late(self) -> bool:
         """Whether any reward arrives after the next decision."""
         return pending_slots(self.problem, self.length) > 0
 
-    @property
+    @functools.cached_property
     def sizes(self) -> dict[str, int]:
         """The lengths of the axes of the rule's tables."""
         return table_sizes(self.rule, self.problem.size, self.problem.context_shape)

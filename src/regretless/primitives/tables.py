@@ -63,13 +63,15 @@ def zeros(
     shape: tuple[int, ...], dtype: DTypeLike = float, width: int = 1, *, by_run: bool = False, **facts: Any
 ) -> Table:
     """Allocate a table for `width` runs. The facts are those of `LaneTable`."""
-    if width == 1 and facts.get("hides_barred"):
-        table = np.zeros(shape, dtype).view(MaskedTable)
-        table.hides_barred = True
-        return table
-    if width == 1:
-        return masked(np.zeros(shape, dtype), facts.get("legal"))
     size = math.prod(shape)
+    if width == 1:
+        # Vectors that straddle two cache lines load half as fast.
+        table = aligned_zeros(size, dtype).reshape(shape) if size > CACHE_LINE else np.zeros(shape, dtype)
+        if facts.get("hides_barred"):
+            table = table.view(MaskedTable)
+            table.hides_barred = True
+            return table
+        return masked(table, facts.get("legal"))
     if by_run:
         # An odd number of lines a run spreads the runs' copies of a state over the cache's sets.
         line = CACHE_LINE // np.dtype(dtype).itemsize
