@@ -16,7 +16,7 @@ from regretless.base.measures import Measure
 from regretless.base.storage import Storage
 from regretless.engine import meters
 from regretless.engine.actor import may_look_ahead
-from regretless.engine.blocks import FEWEST_LANES, Job
+from regretless.engine.blocks import Job
 from regretless.engine.environment_sampler import EnvironmentSampler
 from regretless.engine.episode_loop import EpisodeLoop, position_tables
 from regretless.engine.gym_bridge import GymBridge, stepping
@@ -184,11 +184,8 @@ class EpisodeJob(Job):
     def lanes(self) -> int:
         # Each run keeps its own recent weights in the cache, and more runs would push each other's out.
         lanes = super().lanes()
-        while (
-            self.has_features and lanes > FEWEST_LANES and lanes * self.representation.cells() > CACHED_CELLS
-        ):
-            lanes //= 2
-        return lanes
+        is_large = self.has_features and lanes * self.representation.cells() > CACHED_CELLS
+        return lanes // 2 if is_large else lanes
 
     def step_cost(self) -> float:
         """Guess the cost of a step."""

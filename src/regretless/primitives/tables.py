@@ -68,9 +68,9 @@ def zeros(
         # Vectors that straddle two cache lines load half as fast.
         table = aligned_zeros(size, dtype).reshape(shape) if size > CACHE_LINE else np.zeros(shape, dtype)
         if facts.get("hides_barred"):
-            table = table.view(MaskedTable)
-            table.hides_barred = True
-            return table
+            hiding = table.view(MaskedTable)
+            hiding.hides_barred = True
+            return hiding
         return masked(table, facts.get("legal"))
     if by_run:
         # An odd number of lines a run spreads the runs' copies of a state over the cache's sets.

@@ -104,7 +104,7 @@ class StateViews(LearnedTables):
     ) -> Axes:
         """Draw the "values" or the greedy "policy" over one or two parts of an environment's states.
 
-        rule, run: by default, every rule, and the mean over runs.
+        rule, run: by default, the first six rules, and the mean over runs.
         over: the names of the parts to draw; by default the first two.
         at: where other parts are held, by name; by default in the middle of their ranges.
         """

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from regretless.base.memory import TableSpec, per_state
-from regretless.primitives import Memory, Number, Stream
+from regretless.primitives import Memory, Stream
 from regretless.primitives.records import with_fields
 from regretless.rules.schedules import StepSize
 from regretless.rules.tabular.base import TabularRule
