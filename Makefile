@@ -10,6 +10,7 @@ test: .venv/.test .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto
 	@$(BIN)/python tests/postgres_server.py
 

@@ -14,7 +14,11 @@ if sys.platform != "win32":
         "matplotlib.pyplot",
         "scipy.stats",
         "regretless.api.simulation",
+        "regretless.cli.main",
         "regretless.compiler.translation",
+        "regretless.live.durable",
+        "regretless.offline.evaluation",
+        "regretless.results.report",
     ]
     PROCESSES.set_forkserver_preload(slow)
 
