@@ -40,6 +40,7 @@ def assert_finite(result):
     [({}, ["lanes"]), ({"delay": 3, "batch": 4}, ["lanes", "scalar"])],
     ids=["at once", "late"],
 )
+@pytest.mark.usefixtures("all_lanes")
 def test_every_target_gives_the_same_bits(cls, timing, targets):
     plain, *compiled = (
         rl.simulate(bandit(**timing), forgetful(cls), steps=40, runs=6, rng=1, target=target)
@@ -50,6 +51,7 @@ def test_every_target_gives_the_same_bits(cls, timing, targets):
     assert_finite(plain)
 
 
+@pytest.mark.usefixtures("all_lanes")
 def test_runs_on_lanes_do_not_touch_each_other(cls):
     problem = bandit([0.4, 0.5, 0.6, 0.5], delay=2, batch=3)
     lanes, scalar = (

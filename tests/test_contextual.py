@@ -130,6 +130,16 @@ def test_a_long_context_matches_a_direct_solve_too():
     )
 
 
+@pytest.mark.parametrize("features", [27, 104])
+def test_a_long_context_gives_the_same_bits_on_lanes(features):
+    problem = rl.LinearBandit(2, features)
+    lanes, plain = (
+        rl.simulate(problem, rl.LinUCB(1, **TEXTBOOK), steps=4, runs=2, rng=1, target=target)
+        for target in ("lanes", "python")
+    )
+    assert_same_bits(lanes, plain)
+
+
 def test_the_logistic_update_matches_the_moments_of_bayes_rule():
     driver = Driver(rl.LogisticUCB(ridge=0.5, standardise=False, intercept=False), 1, (1,))
     driver.learn([1], 0, 1.0)
@@ -176,6 +186,7 @@ def test_units_and_origins_change_no_choice(cls, shared):
 
 
 @pytest.mark.parametrize("cls", RULES, ids=name_of)
+@pytest.mark.usefixtures("all_lanes")
 def test_every_target_gives_the_same_bits(cls):
     problem = rl.LinearBandit(2, 2, clicks=True, shared=cls is rl.LinearThompson, delay=2, batch=3)
     lanes, scalar, plain = (

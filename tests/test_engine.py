@@ -26,8 +26,8 @@ def test_the_bits_do_not_depend_on_threads_width_or_other_rules(runs, monkeypatc
     assert_same_bits(expected, simulate(runs=runs, target="scalar"))
     among_others = simulate([rl.UCB(c=2), RULE], runs=runs).curves().iloc[700:].reset_index(drop=True)
     assert among_others.equals(expected.curves())
-    for width in (8, 32):
-        monkeypatch.setattr("regretless.engine.blocks.lane_width", lambda width=width: width)
+    for width in (8, 16, 32):
+        monkeypatch.setattr("regretless.engine.running.width_for", lambda *_, width=width: width)
         assert_same_bits(expected, simulate(runs=runs, target="lanes"))
 
 

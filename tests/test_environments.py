@@ -126,6 +126,7 @@ def test_a_users_environment_has_the_values_of_its_table():
 
 
 @pytest.mark.parametrize("problem", [STOCK, WALKER], ids=["counts", "intervals"])
+@pytest.mark.usefixtures("all_lanes")
 def test_every_target_gives_the_same_bits_and_a_trace_is_run_0(problem):
     lanes, scalar, plain = (
         rl.simulate(problem, rl.Sarsa(), episodes=3, runs=18, rng=1, target=target)

@@ -35,6 +35,7 @@ def typical(cls, **settings):
     return cls(**TYPICAL[cls.__name__] | settings)
 
 
+@pytest.mark.usefixtures("all_lanes")
 def test_every_target_gives_the_same_bits(cls):
     lanes, scalar, plain = (
         rl.simulate(typical(cls), rl.EpsilonGreedy(0.3), steps=30, runs=35, rng=1, target=target)

@@ -29,6 +29,7 @@ def only_action_1(rows, **options):
 
 @pytest.mark.parametrize("cls", RULES, ids=name_of)
 class TestEveryRule:
+    @pytest.mark.usefixtures("all_lanes")
     def test_every_target_gives_the_same_bits(self, cls):
         rule = tabular(cls, step_size=rl.PowerDecay(0.5, power=0.3), initial=rl.Uniform(-1, 1))
         maze = MAZE if cls in DISCOUNTING else SMALL_MAZE  # plain Python plans slowly

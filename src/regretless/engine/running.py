@@ -22,6 +22,8 @@ Recorder: TypeAlias = Callable[[Job, int, RunRange, Progress], Recording]
 
 LITTLE_WORK = 2**22
 """About a tenth of a second of single runs, which is less than optimising them thoroughly would take."""
+TINY_WORK = 2**18
+"""About a millisecond on lanes. Less is played on the fewest, whose kernel compiles twice as soon."""
 
 
 def cpu_recorder(job: Job, runs: int, target: Target) -> Recorder:
@@ -40,8 +42,7 @@ def width_for(job: Job, runs: int, target: Target) -> int:
     """Return how many runs to play together."""
     if target == "scalar":
         return 1
-    # A few long runs repay a kernel of their own, without the idle lanes.
-    return FEWEST_LANES if runs <= FEWEST_LANES and job.work() >= 10**5 else job.lanes()
+    return FEWEST_LANES if runs <= FEWEST_LANES or runs * job.work() < TINY_WORK else job.lanes()
 
 
 def compiled(width: int, quickly: bool, job: Job, seed: int, span: RunRange, progress: Progress) -> Recording:
