@@ -68,3 +68,32 @@ def test_aggregate_is_checked():
         rl.read_log(daily(), aggregate="mean")
     with pytest.raises(rl.InputError, match="cumulative"):
         rl.read_log(daily(), trials="visitors", aggregate="running")
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.concat([running(daily((size, size))).assign(device=size) for size in (300, 700)]),
+        running(daily()).assign(reward=lambda rows: rows.reward.mask(rows.index == 26, rows.reward[24] - 1)),
+        running(daily()).drop(columns="day"),
+        running(daily()).drop(columns="day")[::-1],
+    ],
+    ids=["by device", "with a refund", "with no dates", "newest first"],
+)
+def test_untidy_running_totals_are_asked_about(frame):
+    with pytest.raises(rl.InputError, match="running totals"):
+        rl.read_log(frame, trials="visitors")
+
+
+def test_a_subtotal_for_each_arm_is_not_counted_twice():
+    days = daily().astype({"day": str})
+    subtotals = days.groupby("arm", as_index=False)[["visitors", "reward"]].sum().assign(day="Total")
+    with pytest.raises(rl.InputError, match="the sum of its others"):
+        rl.read_log(pd.concat([days, subtotals]), trials="visitors")
+
+
+def test_a_table_of_frequencies_is_not_taken_for_totals():
+    table = pd.DataFrame({"arm": list("AABB"), "reward": [0, 1, 0, 1], "count": [9600, 400, 9200, 800]})
+    with pytest.raises(rl.InputError, match="aggregate='mean'"):
+        rl.read_log(table, trials="count")
+    assert rl.read_log(table, trials="count", aggregate="mean").winner() == "B"

@@ -367,3 +367,23 @@ def test_a_function_sees_the_keys_of_a_packed_context():
     log = rl.read_log(frame.assign(reward=np.arange(120) % 6 < 2))
     value = rl.evaluate(log, lambda row: "a" if row.age is None or row.age < 40 else "b").value["ips"]
     assert value == pytest.approx(2 / 3)  # it matches 3 rows in 6, of which 2 pay, each with weight 2
+
+
+def test_lists_and_dicts_as_pandas_writes_them_read_like_the_frame(tmp_path):
+    rows = {"arm": ["a", "b"], "reward": [1, 0], "probability": 0.5}
+    frame = pd.DataFrame(
+        rows | {"tags": [["it's", "v"], []], "context": [{"age": 3, "new": True}, {"age": None}]}
+    )
+    frame.to_csv(path := tmp_path / "log.csv", index=False)
+    assert list(rl.read_log(path).context) == [{"age": 3, "new": 1}, {}]
+    assert list(rl.read_log(path, context=["tags"]).context) == [{"tags": ["it's", "v"]}, {}]
+
+
+@pytest.mark.parametrize(
+    "cell", [np.array(["u", "v"]), np.array([0.5, 2]), "[np.str_('u')]", {"age": np.nan}]
+)
+def test_a_list_that_cannot_be_read_back_is_no_category(cell, tmp_path):
+    frame = pd.DataFrame({"arm": ["a", "b"], "reward": [1, 0], "taste": [str(cell)] * 2})
+    frame.to_csv(path := tmp_path / "log.csv", index=False)
+    with pytest.raises(rl.InputError, match="write it as JSON"):
+        rl.read_log(path, context=["taste"])

@@ -364,3 +364,10 @@ def test_a_reports_script_repeats_the_result(problem):
     result, namespace = simulate(problem), {}
     exec(report.script(result), namespace)
     assert_same_bits(result, namespace["result"])
+
+
+def test_means_of_returns_that_were_mostly_cut_get_a_note():
+    endless = rl.MDP.from_table([(0, 0, 0, 1, 1, False)], time_limit=10)
+    rules = {"means": rl.MonteCarloPrediction(), "steps": rl.MonteCarloPrediction(step_size=0.1)}
+    (note,) = rl.simulate(endless, rules, episodes=5, runs=1).notes()
+    assert note.startswith("means: most episodes were cut")

@@ -293,3 +293,35 @@ class Visits(MySarsa):
 def test_what_features_cannot_do_is_refused(problem, rule, message):
     with pytest.raises(rl.InputError, match=message):
         rl.trace(problem, rule, episodes=1)
+
+
+@pytest.mark.parametrize("cls", [rl.MonteCarloPrediction, rl.OffPolicyMonteCarloPrediction], ids=name_of)
+def test_monte_carlo_with_no_step_size_reaches_values_that_shared_weights_can_hold(cls):
+    rule = cls(discount=1, features=rl.Polynomials(1))
+    result = rl.simulate(rl.random_walk(19, left_reward=-1), rule, episodes=20_000, runs=16, rng=0)
+    assert result.values()[:19] == pytest.approx(np.linspace(-0.9, 0.9, 19), abs=0.06)
+
+
+class OneStep(rl.Environment):
+    def start(self, rng):
+        return rng.random()
+
+    def step(self, state, action, rng):
+        return state, float(action), True
+
+
+@pytest.mark.parametrize("cls", [rl.OffPolicyTDPrediction, rl.OffPolicyMonteCarloPrediction], ids=name_of)
+def test_an_off_policy_rule_with_its_own_behaviour_must_state_its_ratios(cls):
+    class Leaning(cls):
+        def choose(self, memory, turn, rng):
+            return int(rng.random() < 0.9)
+
+    class Corrected(Leaning):
+        def ratio(self, turn, action):
+            return 0.5 / (0.9 if action == 1 else 0.1)
+
+    problem = OneStep(states=rl.Interval(0, 1), actions=2)
+    with pytest.raises(rl.InputError, match=r"write ratio\(turn, action\) too"):
+        rl.simulate(problem, Leaning(), episodes=10)
+    result = rl.simulate(problem, Corrected(), episodes=3000, runs=64, rng=0)
+    assert result.values(states=[0.5]) == pytest.approx([0.5], abs=0.04)

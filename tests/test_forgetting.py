@@ -205,3 +205,40 @@ def test_forgotten_arrays_are_not_learned_as_zeros(make, form):
     check(successor)
     agent.configure(rl.LinUCB(ridge=0.5))  # which learns the history again
     check(agent)
+
+
+def shop(agent, visitors=3000):
+    """Serve visitors for whom "a" pays 0.5 on a phone, "b" pays that elsewhere, and the other arm 0.1."""
+    rng = np.random.default_rng(0)
+    for first in range(0, visitors, 500):
+        people = pd.DataFrame({"device": rng.choice(["phone", "pc"], 500), "age": rng.integers(18, 80, 500)})
+        made = agent.decide_many(people, keys=range(first, first + 500))
+        agent.report_many(made.id, np.where((people.device == "phone") == (made.arm == "a"), 0.5, 0.1))
+    return agent
+
+
+@every_store
+def test_pruning_keeps_what_was_learned_from_those_who_are_forgotten(make):
+    agent, visitor = shop(make(rl.LinUCB(), min_probability=0.2)), {"device": "phone", "age": 75}
+    before = agent.predict(visitor).tolist()
+    agent.forget(key=list(range(2900)))
+    agent.report(agent.decide(context=visitor).id, 0.3)
+    later = agent.predict(visitor).tolist()
+    agent.prune(0)
+    assert another(agent).predict(visitor).tolist() == later == pytest.approx(before, abs=0.01)
+
+
+def test_an_erased_context_is_not_taken_for_a_visitor_of_whom_nothing_was_known():
+    agent = shop(rl.Agent(rl.LinUCB(), ["a", "b"], rng=0, min_probability=0.3))
+    agent.forget(key=list(range(0, 3000, 2)))
+    log, successor = agent.log(), rl.Agent(rl.LinUCB(), ["a", "b"])
+    for policy in (lambda row: "a" if row["device"] == "phone" else "b", rl.learn_policy(log)):
+        found = rl.evaluate(log, policy).loc["snips"]
+        assert found.value == pytest.approx(0.5)
+        assert found.reason == "for only the 1,500 rows whose contexts are known"
+    assert not rl.evaluate(log, "a").reason.any()
+    assert rl.replay(log, rl.LinUCB(), runs=4, rng=0).summary().reward.iloc[0] > 0.48
+    successor.warm_start(log)
+    agent.configure(rl.LinUCB(ridge=0.5))
+    for each in (successor, agent):
+        assert each.predict({"device": "phone", "age": 75}).tolist() == pytest.approx([0.5, 0.1], abs=0.01)

@@ -135,3 +135,14 @@ def test_prices_can_be_arms(tmp_path):
     discounts = pd.read_csv(path).replace({9.9: 0.1, 14.99: 0.2})
     with pytest.raises(rl.InputError, match="arms or probabilities"):
         rl.evaluate(discounts, np.full(40, 0.1))
+
+
+def test_users_who_are_numbered_from_1_in_each_arms_file_are_asked_about():
+    rng, users = np.random.default_rng(0), np.arange(1, 301).repeat(20)
+
+    def table(rates):
+        return pd.DataFrame({"User ID": users, "reward": rng.random(len(users)) < rates})
+
+    loyal = {arm: table(rng.beta(0.3, 2, 301)[users]) for arm in "AB"}
+    assert "give user='User ID'" in rl.read_log(loyal).verdict()
+    assert "give user=" not in rl.read_log({arm: table(0.1) for arm in "AB"}).verdict()

@@ -283,3 +283,18 @@ def test_a_new_default_is_used_or_refused_but_never_ignored():
         with pytest.raises(rl.InputError, match=r"would be ignored.*`epsilon: float = 0\.5`"):
             cls()
     assert Heir().epsilon == 0.5
+
+
+class Neighbourly(rl.BanditRule):
+    def choose(self, memory, turn, rng):
+        return turn.step % len(memory.value)
+
+    def learn(self, memory, arm, reward):
+        memory.value[(arm + 1) % len(memory.value)] = reward + arm * 2**40
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_arm_of_a_late_reward_is_an_ordinary_int(target):
+    problem = rl.GaussianBandit(means=[1, 2, 3], sd=0, delay=2)
+    result = rl.simulate(problem, Neighbourly(), steps=9, runs=1, target=target)
+    assert result.arms().estimate.tolist() == [3 + 2**41, 1, 2 + 2**40]

@@ -44,7 +44,7 @@ class Pending:
 
     def hand_over(self, slot: Number, learner: Any, step: int) -> None:
         """Teach the rule one reward."""
-        arm = self.arms[slot]
+        arm = int(self.arms[slot])
         learner.observed[arm] += 1
         learner.learn(step, arm, self.rewards[slot], None if self.features is None else self.features[slot])
 

@@ -6,6 +6,7 @@ it its role or says that it does not matter.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,10 @@ from regretless.readers.parsing import plain
 
 LIKE_PROBABILITY = frozenset(map(plain, ("propensity", "propensity_score", "pscore", "prob")))
 LIKE_DATE = frozenset(("date", "day", "week", "month", "period", "time", "timestamp"))
+LIKE_USER = re.compile(r"(user|visitor|customer|client|member|account|player|session|cookie|u)?(id)?")
+MOST_EFFECT = 1.5
+"""Such a column is asked about beyond this design effect, though its values cross arms, as they do where each
+arm's file numbers its users from 1."""
 NUMERIC_DATES = ((2000_01_01, 2100_01_01), *((1e9 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)))
 """Dates as digits, and Unix times in seconds down to nanoseconds."""
 LEAST_FILLED = 0.9
@@ -65,7 +70,23 @@ def suspicion(log: LogData, name: str, column: NDArray[Any]) -> tuple[str, str] 
         return "trials", f"the column {name!r} may count each row's decisions, and differs between the arms"
     if log.user is None and names_users(log.arm[filled], column[filled]):
         return "user", f"the values of {name!r} repeat, each within one arm, as users do"
+    if (
+        log.user is None
+        and LIKE_USER.fullmatch(plain(name))
+        and design_effect(log, column, filled) > MOST_EFFECT
+    ):
+        return "user", f"the values of {name!r} repeat, and the rows that share one have like rewards"
     return None
+
+
+def design_effect(log: LogData, column: NDArray[Any], filled: NDArray[np.bool_]) -> float:
+    """Return how much more an arm's lead varies, if the rows with one value are one observation."""
+    arm, rewards = log.arm[filled], log.mean_reward[filled]
+    value, pulls = np.unique(column[filled], return_inverse=True)[1], np.bincount(arm)
+    residuals = rewards - np.bincount(arm, rewards)[arm] / pulls[arm]
+    is_largest = arm == pulls.argmax()
+    terms = residuals * (is_largest - is_largest.mean())
+    return float(np.square(np.bincount(value, terms)).sum() / (terms @ terms or 1))
 
 
 def holds_dates(name: str, values: NDArray[Any]) -> bool:

@@ -284,7 +284,9 @@ def contexts_in(log: Any, index: FeatureIndex, names: Sequence[Any] = ()) -> lis
         if index.features:
             raise InputError("this agent chooses by context, but the log has none; use read_log(context=)")
         return None
-    rows, keys = list(contexts), tuple(map(position_key, range(len(contexts.keys))))
+    rows, keys = list[Any](contexts), tuple(map(position_key, range(len(contexts.keys))))
+    if (known := getattr(log, "has_context", None)) is not None:
+        rows = [row if is_known else None for row, is_known in zip(rows, known.tolist(), strict=True)]
     if (
         index.form in ("dict", "catalogue")
         or len(contexts.numbers) < len(keys)
@@ -292,4 +294,4 @@ def contexts_in(log: Any, index: FeatureIndex, names: Sequence[Any] = ()) -> lis
         or any(row and tuple(row) != keys for row in rows)
     ):
         return rows
-    return [list(row.values()) or None for row in rows]
+    return [list(row.values()) if row else None for row in rows]

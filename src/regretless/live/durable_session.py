@@ -256,11 +256,16 @@ def prune(replay: Replay, made_by: float, now: float) -> int:
         summary = pruning.with_decisions(
             summary, columns, rows, max(len(summary["pending"]), columns.arm.max(initial=0) + 1)
         )
+        # Only a snapshot has what was learned from contexts that are now erased, and an earlier one would go.
+        latest = Replay(store, replay.own_rules)
+        for news in latest.pages():
+            latest.take(news)
         with store.transaction(writing=True):
             if any(
                 event.kind == "forget" and number > replay.configured
                 for number, event in store.control_events()
             ):
                 raise ConflictError  # the summary may hold what has just been erased
+            latest.save_snapshot()
             store.prune(position, to_json(summary), columns.number[rows].tolist(), earlier)
     return len(rows)

@@ -67,7 +67,7 @@ class Replay:
         self.maker = binding.maker(config, arms)
         with store.transaction(writing=False):
             snapshot = (
-                store.snapshot(self.maker, max(self.seen.number, became_shared - 1)) if use_snapshot else None
+                store.snapshot(self.maker, max(self.seen.number, became_shared) - 1) if use_snapshot else None
             )
         if snapshot:
             self.state, self.seen = AgentState.from_data(config, json.loads(snapshot[1])), snapshot[0]

@@ -193,8 +193,11 @@ class Tables:
 
     def _write_contexts(self, operation: int, event: Event, rows: range) -> None:
         bound, features, contexts = self.bound, self.features, event.contexts
-        if operation in (REPORT, WARM) and features.takes_arrays and features.features.entries[-1] != GIVEN:
-            # Zeros would be learned as real numbers. A dict can say that they are missing, as can GIVEN.
+        needs_context = features.form == "dict" or (
+            features.takes_arrays and features.features.entries[-1] != GIVEN
+        )
+        if operation in (REPORT, WARM) and needs_context:
+            # A stand-in for an erased context would be learned as a real one. GIVEN can say that it is none.
             bound.kernel.rows.is_forgotten[: len(rows)] = [
                 contexts is None or contexts[min(row, len(contexts) - 1)] is None for row in rows
             ]

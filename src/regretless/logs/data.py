@@ -24,7 +24,17 @@ if TYPE_CHECKING:
 
 LEAST_PROBABILITY = 1 / checks.LARGEST
 MOST_TRIALS = 10**12
-ARRAYS = ("arm", "probability", "every_arm_had_a_chance", "time", "trials", "user", "slot", "slate")
+ARRAYS = (
+    "arm",
+    "probability",
+    "every_arm_had_a_chance",
+    "time",
+    "trials",
+    "user",
+    "slot",
+    "slate",
+    "has_context",
+)
 """The fields, beside the rewards, that have a value for each row."""
 
 
@@ -65,6 +75,8 @@ class LogData:
     """A number from 0 for each row's slate, if its probability is among the arms not placed above it."""
     context: Contexts | None = None
     """What was known of each decision before its arm was chosen."""
+    has_context: NDArray[np.bool_] | None = None
+    """False where an agent has forgotten a context, or had none yet. None if that is nowhere."""
     arm_features: Mapping[str, Context] | None = None
     """Each arm's own features, as they last were. It may have arms that were never logged."""
     arm_rows: ArmRows | None = None
@@ -206,6 +218,10 @@ class LogData:
             unread={name: column[rows] for name, column in self.unread.items()},
             source=None,
         )
+
+    def with_contexts(self) -> Self:
+        """Return the rows whose contexts are known."""
+        return self if self.has_context is None else replace(self.take(self.has_context), has_context=None)
 
     def complete_rows(self) -> NDArray[np.bool_] | None:
         """Tell in which rows every arm had a chance, if the log says."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import contextlib
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -17,7 +15,7 @@ from regretless.base import checks
 from regretless.base.contexts import Categories
 from regretless.base.errors import InputError
 from regretless.readers.names import ESCAPE
-from regretless.readers.parsing import arm_name, tidy_name
+from regretless.readers.parsing import arm_name, python_constant, tidy_name
 
 
 class Offers(NamedTuple):
@@ -130,9 +128,8 @@ def offered_names(cell: Any) -> frozenset[str]:
     if isinstance(cell, str):
         text = tidy_name(cell)
         cell = [name for name in re.split("[|;,]", text) if name.strip()]
-        if text.startswith(("[", "(")):
-            with contextlib.suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-                cell = ast.literal_eval(text)  # parses constants, and runs nothing
+        if text.startswith(("[", "(")) and (listed := python_constant(text)) is not None:
+            cell = listed
     arms = cell if np.iterable(cell) and not isinstance(cell, str) else [cell]
     return frozenset(comparable(arm if type(arm) is str else arm_name(arm)) for arm in arms)
 

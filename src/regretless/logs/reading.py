@@ -95,6 +95,7 @@ class Reader:
         self.unread, self.ignored = Unread(request.day_first), set[Any]()
         self.arm_rows = ArmRowReader(request.order)
         self.dates: Dates | None = None
+        self.has_context: list[NDArray[np.bool_]] = []
         self.pieces: dict[str, list[NDArray[Any]]] = {}
 
     def add_table(self, table: Table) -> None:
@@ -150,6 +151,8 @@ class Reader:
             self.arm_rows.add_features(start, columns["arm_features"], arms())
         try:
             whole = context.whole_column(part, arms)
+            if whole is not None and "offered" in columns:  # an agent's, which writes {} for an empty one
+                self.has_context.append(part.rows.iloc[:, whole].notna().to_numpy())
             places = context.add(self.contexts, part, whole, columns, self.mark)
             if whole is None or context.form != "rows":
                 return places
@@ -238,6 +241,13 @@ class Reader:
             )
         else:
             fields.pop("available", None)
+        known = np.concatenate([np.ones(0, bool), *self.has_context])
+        if (
+            self.request.context.form in ("packed", "rows")
+            and len(known) == len(arms.codes)
+            and not known.all()
+        ):
+            fields["has_context"] = known
         self.require_one_spelling(arms, fields.get("offered") is not None)
         fields |= self.arm_rows.fields(arms.names, arms.codes, self.request.arm_features)
         for role in {"user", "slate"} & fields.keys():

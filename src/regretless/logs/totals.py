@@ -20,6 +20,8 @@ LEAST_NOISE = 0.05
 """Totals are taken to vary by at least this share of their mean, though two rows fit a line exactly."""
 FEWEST_PERIODS, LEAST_GROWTH = 4, 1.3
 """Running totals about double from the middle period to the last."""
+MOST_DIP = 0.02
+"""They can fall by this share of their highest, when an order is refunded or a robot is taken out."""
 
 
 def as_totals(
@@ -49,13 +51,33 @@ def require_sums(log: LogData, trials: NDArray[Any], dates: NDArray[Any] | None)
             "the rewards are not in proportion to the trials, and look like rates or means; if they are, "
             "give aggregate='mean', and if each is the total of its row's decisions, aggregate='sum'"
         )
-    if dates is not None and all(
-        could_be_running(log.reward[rows], trials[rows], dates[rows]) for rows in by_date(log, dates)
-    ):
+    by_arm = [rows for rows in log.by_arm(np.arange(len(log))) if len(rows)]
+    if all(has_subtotal(log.reward[rows], trials[rows]) for rows in by_arm):
         raise InputError(
-            "every arm's trials and rewards only ever grow, as running totals do; if each row includes the "
-            "earlier ones, give aggregate='cumulative', and if not, aggregate='sum'"
+            "every arm has a row that is the sum of its others; remove those rows or, if they count "
+            "other decisions, give aggregate='sum'"
         )
+    for order in [np.arange(len(log)), -np.arange(len(log))] if dates is None else [dates]:
+        periods = [by_period(order[rows], log.reward[rows], trials[rows]) for rows in by_arm]
+        long = [(rewards, counts) for rewards, counts in periods if len(counts) >= FEWEST_PERIODS]
+        if long and all(could_be_running(*each) for each in long):
+            raise InputError(
+                "every arm's trials and rewards keep growing, as running totals do; if each row includes the "
+                "earlier ones, give aggregate='cumulative', and if not, aggregate='sum'"
+            )
+
+
+def has_subtotal(rewards: NDArray[Any], trials: NDArray[Any]) -> bool:
+    """Tell whether one of an arm's rows is the sum of two or more others."""
+    row = trials.argmax()
+    is_half = len(trials) > 2 and 2 * trials[row] == trials.sum() and trials[row] >= FEWEST_TRIALS
+    return bool(is_half and np.isclose(2 * rewards[row], rewards.sum(), rtol=1e-3))
+
+
+def by_period(dates: NDArray[Any], *columns: NDArray[Any]) -> list[NDArray[Any]]:
+    """Add up the rows of each date, such as those of several devices, from the earliest."""
+    period = np.unique(dates, return_inverse=True)[1]
+    return [np.bincount(period, column) for column in columns]
 
 
 def could_be_means(rewards: NDArray[Any], trials: NDArray[Any]) -> bool:
@@ -63,8 +85,12 @@ def could_be_means(rewards: NDArray[Any], trials: NDArray[Any]) -> bool:
     rewards, trials = rewards[trials > 0], trials[trials > 0]
     if not len(trials) or np.median(trials) < FEWEST_TRIALS or rewards.mean() <= 0:
         return False
-    if not (rewards % 1).any() and (rewards <= trials).all():  # counts of successes
-        return False
+    if not (rewards % 1).any() and (rewards <= trials).all():
+        # These count successes, unless this is a table of how often each of 0 and 1 came.
+        is_paid = rewards > 0
+        if rewards.max() > 1 or is_paid.all():
+            return False
+        return bool(2 * trials[is_paid].mean() < trials[~is_paid].mean())
     if rewards.max() <= 1:
         return True
     sizes, values = trials / trials.mean() - 1, rewards / rewards.mean() - 1
@@ -75,12 +101,11 @@ def could_be_means(rewards: NDArray[Any], trials: NDArray[Any]) -> bool:
     return bool(max(slope, 0) < min(0.5, 1 - STANDARD_ERRORS * error))
 
 
-def could_be_running(rewards: NDArray[Any], trials: NDArray[Any], dates: NDArray[Any]) -> bool:
-    """Tell whether one arm's rows, in order of their dates, grow as running totals do."""
-    if len(dates) < FEWEST_PERIODS or not accumulates(trials, dates):
-        return False
-    middle, last = trials[(len(dates) - 1) // 2], trials[-1]
-    return bool(last > LEAST_GROWTH * middle and (np.diff(rewards) >= 0).all())
+def could_be_running(rewards: NDArray[Any], trials: NDArray[Any]) -> bool:
+    """Tell whether one arm's periods grow as running totals do."""
+    middle, last = trials[(len(trials) - 1) // 2], trials[-1]
+    never_fall = all((np.diff(each) >= -MOST_DIP * abs(each).max()).all() for each in (rewards, trials))
+    return bool(last > LEAST_GROWTH * middle and never_fall)
 
 
 def increments(
@@ -92,7 +117,8 @@ def increments(
         if dates is not None and not accumulates(running[rows], dates[rows]):
             raise InputError(
                 f"the trials of {log.arms[log.arm[rows[0]]]!r} are no running total; with "
-                "aggregate='cumulative', an arm has one row for each time, and its trials never fall"
+                "aggregate='cumulative', an arm has one row for each time, so add up any segments first, "
+                "and its trials never fall"
             )
         trials[rows[1:]], totals[rows[1:]] = np.diff(running[rows]), np.diff(log.reward[rows])
     return trials, totals

@@ -147,7 +147,7 @@ def estimate(
 
     notes = []
     if units.period is not None:
-        notes.append(f"for only the {units.length:,} rows of the period in which these arms had a chance")
+        notes.append(f"for only the {units.length:,} rows {units.which}")
     for sign, policy in zip(SIGNS, policies, strict=False):
         if not limits.known and policy.never_varied:
             low = -inf if min(sign * least, sign * most) < 0 else low

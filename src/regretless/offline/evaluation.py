@@ -12,6 +12,7 @@ from scipy import linalg
 
 from regretless.base import checks
 from regretless.base.checks import Floats
+from regretless.base.errors import InputError
 from regretless.experiments.question import RewardRange, confidence_level
 from regretless.logs.data import LogData
 from regretless.offline.estimators import MOST_DOUBT, Estimate, WeightedPolicy, estimate
@@ -78,9 +79,8 @@ def evaluate(
     log = log.by_decision() if learned or model is not None else log
     logged, level = probabilities(log, assume_uniform), confidence_level("level", level)
     unread = unread_role(log)
-    judge = Judge(
-        log, logged, Predictions.of(log, logged, predictions, model), range_of(log, reward_range), level
-    )
+    predicted, limits = Predictions.of(log, logged, predictions, model), range_of(log, reward_range)
+    judge = Judge(log, logged, predicted, limits, level, any(map(callable, policies)))
     policies = [each._cross_fitted(log) if isinstance(each, LearnedPolicy) else each for each in policies]
     chosen = [judge.choices(each, held_out=getattr(each, "is_certain", False)) for each in policies]
     found, size = judge.estimates(chosen)
@@ -107,6 +107,7 @@ class Judge(NamedTuple):
     predictions: Predictions
     limits: RewardRange
     level: float
+    reads_contexts: bool
 
     def choices(self, policy: Any, *, held_out: bool) -> Choices:
         """Apply a policy. `held_out` is whether to suppose that a learned one has seen rows of this log."""
@@ -125,9 +126,20 @@ class Judge(NamedTuple):
         moved = float(linalg.norm(residuals / self.probabilities[rows]))
         return fair._replace(instability=moved * sqrt((FOLDS - 1) / 2))
 
+    def units(self, chosen: list[Choices]) -> Units:
+        """Return the rows in which the policies can be judged."""
+        rows = period_on_offer(self.log, chosen)
+        which = [] if rows is None else ["of the period in which these arms had a chance"]
+        if self.reads_contexts and (known := self.log.has_context) is not None:
+            rows = np.flatnonzero(known) if rows is None else rows[known[rows]]
+            which.append("whose contexts are known")
+        if rows is not None and not len(rows):
+            raise InputError(f"the log has no rows {', '.join(which)}; use a later one")
+        return Units(self.log, rows, ", ".join(which))
+
     def estimates(self, chosen: list[Choices]) -> tuple[list[Estimate], float]:
         """Return each estimator's answer, and the effective sample size."""
-        log, units = self.log, Units(self.log, period_on_offer(self.log, chosen))
+        log, units = self.log, self.units(chosen)
         attention = Attention.of(log, self.probabilities)
         policies = [WeightedPolicy(log, each, self.probabilities, units, attention) for each in chosen]
         size = min(each.size for each in policies)

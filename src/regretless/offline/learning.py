@@ -43,7 +43,7 @@ def learn_policy(
     >>> learn_policy(log).select({"device": "laptop"})
     'b'
     """
-    log = as_log(log).by_decision()
+    log = as_log(log).by_decision().with_contexts()
     logged = probabilities(log, assume_uniform)
     if log.context is None and log.arm_rows is None:
         raise InputError(

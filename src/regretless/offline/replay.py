@@ -91,6 +91,7 @@ def replay(
         raise InputError(
             f"{contextual[0]} reads contexts, but the log has none; read it with context=['device'], say"
         )
+    log = log.with_contexts() if contextual else log
     sampler = (ContextSampler if contextual else RejectionSampler).of(
         log, probabilities(log, assume_uniform), steps
     )

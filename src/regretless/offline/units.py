@@ -27,9 +27,10 @@ class Terms(NamedTuple):
 
 
 class Units:
-    """Some of a log's rows, or all of them."""
+    """Some of a log's rows, or all of them. `which` describes those rows."""
 
-    def __init__(self, log: LogData, period: NDArray[np.intp] | None = None) -> None:
+    def __init__(self, log: LogData, period: NDArray[np.intp] | None = None, which: str = "") -> None:
+        self.which = which
         self.period, self.trials, self.group = period, log.trials, log.groups()
         self.rows: Rows = slice(None) if period is None else period
         self.length = len(log if period is None else period)

@@ -26,6 +26,8 @@ Columns: TypeAlias = "dict[str, pd.Series]"
 
 AMOUNT, DIGITS = re.compile(r"[-+(]*[$€£¥]?[-\d.,'\s]+[$€£¥)]?"), re.compile(r"[-\d\s]+")
 """A number, perhaps as an accountant writes it; and one that may well be a code."""
+LIKE_A_LIST = re.compile(r"""[\[{] *(['"]|np\.|[-+.\de]+ +[-.\d]*\d)""")
+"""How Python and NumPy begin to print one."""
 FEW_NUMBERS = 10
 """Categories may include this many numbers, as sizes of 1, 2, 3 and "4+" do."""
 
@@ -59,7 +61,7 @@ class ContextReader:
                 part.spreadsheet and key not in unpacked,
                 not part.in_memory and key not in unpacked,
             )
-            if has_lists(column):
+            if has_lists(column) and not (untyped and key in self.as_categories):
                 self.add_lists(key, column.map(decoded) if untyped else column)
             elif key in self.as_categories or isinstance(column.dtype, pd.CategoricalDtype):
                 self.add_categories(key, *parsing.distinct(column), tidy=tidy)
@@ -143,6 +145,13 @@ class ContextReader:
         positions, cells = parsing.distinct(column)
         if (values := column_numbers(cells, mark, usual_mark)) is not None:
             return self.add_numbers(key, column, values[positions])
+        if broken := next(
+            (cell for cell in cells if isinstance(cell, str) and LIKE_A_LIST.match(cell)), None
+        ):
+            raise InputError(
+                f"the column {key!r} holds {checks.shown(broken)}, which cannot be read as a list or a dict; "
+                f"write it as JSON, or give categories=[{key!r}]"
+            )
         require_no_slip(key, column, mark or parsing.decimal_mark([column]) or usual_mark)
         return self.add_categories(key, positions, cells, tidy=True)
 
@@ -220,10 +229,12 @@ def read_contexts(read: Callable[[ContextReader], object]) -> Contexts:
 
 
 def decoded(cell: Any) -> Any:
-    """Read a cell that holds the JSON of a dict or a list. Any other is left as it is."""
-    if isinstance(cell, str) and cell.startswith(("{", "[")):
+    """Read a cell that holds a dict or a list, as JSON or Python writes it. Any other is left as it is."""
+    if isinstance(cell, str) and cell.startswith(("{", "[", "('")):
         with contextlib.suppress(ValueError, RecursionError):
             return json.loads(cell)
+        if (found := parsing.python_constant(cell)) is not None:
+            return found
     return cell
 
 

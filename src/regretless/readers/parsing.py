@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import re
 import unicodedata
@@ -23,6 +24,7 @@ EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 UNGROUPED = "ungrouped"
 """Stands for a decimal mark that no number has shown: 1.234 is as Python reads it, and 1,234 is unclear."""
 DECIMAL = re.compile(r"-?\d{1,30}[.,]\d{1,30}")
+NUMPY_STRINGS = re.compile(r"\['[^']*'\s+'")
 SPELLINGS = {
     mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{grouping} '’]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?")
     for mark, grouping in (".,", ",.")
@@ -175,3 +177,13 @@ def natural_order(name: str) -> tuple[Any, str]:
     """Sort arms that are numbers by size, and the others by name."""
     is_number = re.fullmatch(r"-?\d{1,30}", name) or DECIMAL.fullmatch(name)
     return Decimal(name.replace(",", ".") if is_number else "inf"), name
+
+
+def python_constant(text: str) -> Any:
+    """Parse a constant such as ['a', 1], as pandas writes a list, or return None. Nothing is run."""
+    if NUMPY_STRINGS.match(text):  # Python would join them into one
+        return None
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return None

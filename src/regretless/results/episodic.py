@@ -19,6 +19,8 @@ from regretless.results.learned import is_optimal
 from regretless.results.ranking import CONFIDENCE
 from regretless.results.state_views import MOST_PANELS, StateViews
 from regretless.rules.tabular.finite_horizon import FiniteHorizonRule
+from regretless.rules.tabular.monte_carlo import MonteCarlo
+from regretless.rules.tabular.monte_carlo_prediction import MonteCarloPrediction
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,12 +78,18 @@ class EpisodicResult(StateViews):
                 notes.append(
                     f"{label}: {self._count_cuts(cut)} were cut short; the limit is {limit:,} steps."
                 )
+            rule = self.rules[str(label)]
+            if self.unit == "episode" and cut > 0.5 and averages_returns(rule):
+                notes.append(
+                    f"{label}: most episodes were cut, so its means keep early guesses of the rest, and "
+                    "settle very slowly. Give it a step_size, or the problem a longer time_limit."
+                )
             if unrewarded:
                 notes.append(
                     f"{label}: {unrewarded * self.runs:,.0f} of {self.runs:,} runs never met a reward, "
                     "so learned nothing of where one is."
                 )
-            if getattr(self.rules[str(label)], "exploring_starts", False):
+            if getattr(rule, "exploring_starts", False):
                 notes.append(
                     f"{label} begins its episodes anywhere, so its reward is not that from the start."
                 )
@@ -140,6 +148,11 @@ class EpisodicResult(StateViews):
         rewards = {(sample.mean, sample.error > 0) for sample in self._samples("reward").values()}
         is_one_prize = len(rewards) == 1 and all(mean > 0 and not varies for mean, varies in rewards)
         return "length" if is_one_prize and self.runs > 1 else "reward"
+
+
+def averages_returns(rule: Any) -> bool:
+    """Tell whether a rule's estimates are plain means of its returns."""
+    return type(rule) in (MonteCarlo, MonteCarloPrediction) and rule.step_size is None
 
 
 def share(marked: NDArray[np.bool_]) -> str:

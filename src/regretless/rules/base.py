@@ -88,9 +88,13 @@ class BanditRule(Rule):
 
 def states_its_chances(rule: BanditRule) -> bool:
     """Tell whether `chances` was written for this rule's `choose`, and not for one that it overrides."""
-    classes = type(rule).__mro__
-    chances, choose = (next(cls for cls in classes if name in vars(cls)) for name in ("chances", "choose"))
-    return classes.index(chances) <= classes.index(choose)
+    return keeps_up_with(rule, "chances", "choose")
+
+
+def keeps_up_with(rule: object, method: str, other: str) -> bool:
+    """Tell whether no subclass has replaced the other method since this one was written."""
+    latest = next(cls for cls in type(rule).__mro__ if method in vars(cls) or other in vars(cls))
+    return method in vars(latest)
 
 
 def update_value(memory: Memory, arm: Number, reward: Number, step_size: Number) -> None:

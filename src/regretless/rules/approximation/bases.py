@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from regretless.primitives import Number, Table, where
+from regretless.primitives import Number, Table, exp, log, where
 
 LARGEST_CHANGE = 1e30
 """Weights that diverge go no faster, so that they stay finite and the other runs can finish."""
@@ -32,6 +32,10 @@ class OneHot:
     def limited(self, change: Number) -> Number:
         """Return a change as it may be made."""
         return change
+
+    def divisor(self, count: Number) -> Number:
+        """Return what to divide an error by, so as to average this many targets."""
+        return count
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,10 @@ class Basis:
         return where(
             change > LARGEST_CHANGE, LARGEST_CHANGE, where(change < -LARGEST_CHANGE, -LARGEST_CHANGE, change)
         )
+
+    def divisor(self, count: Number) -> Number:
+        """Return what to divide an error by, so as to average this many targets."""
+        return count
 
     def read(self, weights: Table, slot: Number, cell: tuple[Number, ...]) -> Number:
         """Return one cell of a state's row."""
@@ -95,7 +103,14 @@ class Sparse(Basis):
 class Dense(Basis):
     """The table holds every feature of each state."""
 
+    overlaps: bool = True
+    """Whether a state can have several features."""
+
     is_sparse: ClassVar[bool] = False
+
+    def divisor(self, count: Number) -> Number:
+        # Steps of 1/N add up too slowly to move the weights in the directions that the features barely span.
+        return min(count, exp(2 / 3 * log(max(count, 1.0)))) if self.overlaps else count
 
     def feature(self, slot: Number, number: int) -> tuple[Number, Number]:
         return number, self.table[slot, number]

@@ -146,7 +146,8 @@ class Matrix(Coding):
 
     def basis(self, states: Any, table: Table) -> Basis:
         squares = np.square(self.rows).sum(axis=1)
-        return Dense(states, table, Static(self.weights), 1.0, 1 / squares[squares > 0].mean())
+        overlaps = bool(np.count_nonzero(self.rows, axis=1).max() > 1)
+        return Dense(states, table, Static(self.weights), 1.0, 1 / squares[squares > 0].mean(), overlaps)
 
     def ones(self) -> Floats:
         return np.asarray(np.linalg.lstsq(self.rows, np.ones(len(self.rows)))[0])

@@ -25,7 +25,8 @@ class MonteCarlo(ActionValueRule):
     The other settings are those of `ActionValueRule`.
 
     The return of an episode that was cut short is completed by the estimate of the state that it reached.
-    With features, N is backed by weights as Q is, so visits to like states count too.
+    With features, N is backed by weights as Q is, so visits to like states count too. Where all states share
+    their weights, as with `Fourier`, None is 1/N^(2/3).
 
     >>> import regretless as rl
     >>> rl.simulate(rl.three_by_three_maze(), rl.MonteCarlo(discount=0.9), episodes=100, rng=0).path()
@@ -65,6 +66,6 @@ class MonteCarlo(ActionValueRule):
         for time in range(keep_first_visits(memory, length) if self.visits == "first" else length):
             state, action = memory.state[time], memory.action[time]
             memory.count[state, action] += 1
-            count = max(memory.count[state, action], 1.0)
+            count = last.basis.divisor(max(memory.count[state, action], 1.0))
             step_size = 1 / count if self.step_size is None else self.step_size
             move_toward(memory.q, state, action, memory.gain[time], step_size)

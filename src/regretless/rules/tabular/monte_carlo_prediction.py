@@ -24,7 +24,8 @@ class MonteCarloPrediction(PredictionRule):
     The other settings are those of `PredictionRule`.
 
     The return of an episode that was cut short is completed by the estimate of the state that it reached.
-    With features, N is backed by weights as V is, so visits to like states count too.
+    With features, N is backed by weights as V is, so visits to like states count too. Where all states share
+    their weights, as with `Fourier`, None is 1/N^(2/3).
 
     >>> import regretless as rl
     >>> result = rl.simulate(rl.random_walk(), rl.MonteCarloPrediction(discount=1), episodes=1000, rng=0)
@@ -56,5 +57,6 @@ class MonteCarloPrediction(PredictionRule):
         for time in range(keep_first_visits(memory, length) if self.visits == "first" else length):
             state = memory.state[time]
             memory.count[state] += 1
-            step_size = 1 / max(memory.count[state], 1.0) if self.step_size is None else self.step_size
+            count = last.basis.divisor(max(memory.count[state], 1.0))
+            step_size = 1 / count if self.step_size is None else self.step_size
             memory.value[state] += step_size * (memory.gain[time] - memory.value[state])

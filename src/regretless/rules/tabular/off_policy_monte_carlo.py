@@ -52,7 +52,7 @@ class OffPolicyMonteCarlo(ActionValueRule):
             state, action = memory.state[time], memory.action[time]
             gain = memory.gain[time] + self.discount * gain
             memory.q[state, action], memory.count[state, action] = averaged(
-                memory.q[state, action], memory.count[state, action], gain, ratio, self.sampling
+                memory.q[state, action], memory.count[state, action], gain, ratio, self.sampling, last.basis
             )
             greedy = self.chance(memory, last.turn_in(state), action, 0.0)
             ratio = min(ratio * greedy / memory.chance[time], LARGEST_RATIO)

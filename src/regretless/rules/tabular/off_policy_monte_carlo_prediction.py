@@ -2,25 +2,22 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from regretless.primitives import Memory, Number, Stream
+from regretless.primitives import Memory
 from regretless.rules.tabular.episode import find_first_visits
 from regretless.rules.tabular.importance import (
     LARGEST_RATIO,
+    OffPolicy,
     Sampling,
     averaged,
     no_step_size,
-    require_coverage,
 )
 from regretless.rules.tabular.monte_carlo_prediction import MonteCarloPrediction
-from regretless.rules.tabular.prediction import Policy, chance_under, follow
-from regretless.rules.tabular.transition import StateTurn, Transition
+from regretless.rules.tabular.prediction import Policy
+from regretless.rules.tabular.transition import Transition
 
 
 @dataclass(frozen=True)
-class OffPolicyMonteCarloPrediction(MonteCarloPrediction):
+class OffPolicyMonteCarloPrediction(OffPolicy, MonteCarloPrediction):
     """Estimate the values of `policy` from the returns of `behaviour`, by importance sampling.
 
         ρ = Π π(A | S) / b(A | S) over the rest of the episode
@@ -43,21 +40,15 @@ class OffPolicyMonteCarloPrediction(MonteCarloPrediction):
     behaviour: Policy = None
     sampling: Sampling = "weighted"
 
-    def check_policies(self, legal: NDArray[np.bool_], looks_like: NDArray[np.int64] | None) -> None:
-        require_coverage(legal, looks_like, self.policy, self.behaviour)
-
-    def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
-        return follow(self.behaviour, turn, rng)
-
     def learn_episode(self, memory: Memory, last: Transition) -> None:
         length, gain, ratio = last.turn.step, last.ahead(memory.value[last.next_state]), 1.0
         if self.visits == "first":
             find_first_visits(memory, length)
         for time in range(length - 1, -1, -1):
-            state, action, turn = memory.state[time], memory.action[time], last.turn_in(memory.state[time])
-            odds = chance_under(self.policy, turn, action) / chance_under(self.behaviour, turn, action)
+            state = memory.state[time]
+            odds = self.ratio(last.turn_in(state), memory.action[time])
             gain, ratio = memory.gain[time] + self.discount * gain, min(ratio * odds, LARGEST_RATIO)
             if self.visits == "every" or memory.first_time[state] == time:
                 memory.value[state], memory.count[state] = averaged(
-                    memory.value[state], memory.count[state], gain, ratio, self.sampling
+                    memory.value[state], memory.count[state], gain, ratio, self.sampling, last.basis
                 )

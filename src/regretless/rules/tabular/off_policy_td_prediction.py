@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from regretless.primitives import Memory, Number, Stream
-from regretless.rules.tabular.importance import require_coverage
-from regretless.rules.tabular.prediction import Policy, PredictionRule, chance_under, follow
-from regretless.rules.tabular.transition import StateTurn, Transition
+from regretless.rules.tabular.importance import OffPolicy
+from regretless.rules.tabular.prediction import Policy, PredictionRule
+from regretless.rules.tabular.transition import Transition
 
 
 @dataclass(frozen=True)
-class OffPolicyTDPrediction(PredictionRule):
+class OffPolicyTDPrediction(OffPolicy, PredictionRule):
     """Estimate the values of `policy` from the steps of `behaviour`, each from the next.
 
         V(S) ← V(S) + α·ρ·(R + γ·V(S') - V(S)),    ρ = π(A | S) / b(A | S)
@@ -31,17 +28,9 @@ class OffPolicyTDPrediction(PredictionRule):
 
     behaviour: Policy = None
 
-    def check_policies(self, legal: NDArray[np.bool_], looks_like: NDArray[np.int64] | None) -> None:
-        require_coverage(legal, looks_like, self.policy, self.behaviour)
-
-    def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
-        return follow(self.behaviour, turn, rng)
-
     def learn(self, memory: Memory, step: Transition, rng: Stream) -> Number:
-        turn, action = step.turn, step.action
-        ratio = chance_under(self.policy, turn, action) / chance_under(self.behaviour, turn, action)
         error = (
             step.reward + self.discount * step.ahead(memory.value[step.next_state]) - memory.value[step.state]
         )
-        memory.value[step.state] += self.step_size * ratio * error
+        memory.value[step.state] += self.step_size * self.ratio(step.turn, step.action) * error
         return error
