@@ -21,9 +21,12 @@ def for_a_second(problem, rule, steps):
     def simulate(runs):
         return rl.simulate(problem, rule, steps=steps, runs=runs, rng=0, progress=False)
 
+    def warm_seconds(runs):
+        simulate(runs)  # a larger job may have a kernel of its own
+        return seconds(lambda: simulate(runs))
+
     runs = 64
-    simulate(runs)
-    while (elapsed := seconds(lambda: simulate(runs))) < 0.1:  # noqa: B023 (called at once)
+    while (elapsed := warm_seconds(runs)) < 0.1:
         runs *= 4
     runs = max(int(runs / elapsed), 64)
     return (lambda: simulate(runs)), runs * steps / 1e6

@@ -12,7 +12,7 @@ import numpy as np
 from regretless.base.measures import Measure
 from regretless.base.storage import Storage, cells_of
 from regretless.engine.bandit_loop import ARM_FACTS, BanditLoop
-from regretless.engine.blocks import FEWEST_LANES, Job, Target
+from regretless.engine.blocks import FEWEST_LANES, SHORT_LOOP, Job, Target
 from regretless.engine.feedback import feedback_for, pending_slots
 from regretless.engine.learner import Learner, all_tables, table_sizes
 from regretless.engine.quantities import Curve, Quantity, own_quantities
@@ -186,6 +186,9 @@ class BanditJob(Job):
 
     def is_brief(self, runs: int) -> bool:
         return runs * self.work() < 2**15
+
+    def has_long_loops(self) -> bool:
+        return max(self.sizes.values()) > SHORT_LOOP
 
     def work(self) -> float:
         features = sum(self.problem.context_shape[-1:])

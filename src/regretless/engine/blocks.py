@@ -25,6 +25,8 @@ from regretless.rules.base import Rule
 Target: TypeAlias = Literal["lanes", "scalar", "python", "cuda"]
 CPU_TARGETS: tuple[Target, ...] = ("lanes", "scalar", "python")
 FEWEST_LANES = 8
+SHORT_LOOP = 16
+"""With no more arms and features, a single run gains little from thorough optimising."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,10 @@ class Job(ABC):
 
     def is_brief(self, runs: int) -> bool:
         """Tell whether these runs are sure to be over about as soon as a thread could take them."""
+        return False
+
+    def has_long_loops(self) -> bool:
+        """Tell whether a single run's steps go through enough cells to gain much from vectors."""
         return False
 
     @property

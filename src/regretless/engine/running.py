@@ -28,14 +28,19 @@ TINY_WORK = 2**18
 
 def cpu_recorder(job: Job, runs: int, target: Target) -> Recorder:
     """Return the function that runs a block of a job as machine code."""
-    return functools.partial(compiled, width_for(job, runs, target), runs * job.work() < LITTLE_WORK)
+    return functools.partial(compiled, width_for(job, runs, target), is_little(job, runs))
+
+
+def is_little(job: Job, runs: int) -> bool:
+    """Tell whether thorough optimising would not repay its time."""
+    return runs * job.work() < (TINY_WORK if job.has_long_loops() else LITTLE_WORK)
 
 
 def cpu_call(job: Job, runs: int, target: Target) -> Call:
     """Compile that function's kernel now."""
     width = width_for(job, runs, target)
     block = Block.allocate(job, 0, RunRange(0, 1), width, Progress())
-    return Call(run_block, block, width, quickly=runs * job.work() < LITTLE_WORK)
+    return Call(run_block, block, width, quickly=is_little(job, runs))
 
 
 def width_for(job: Job, runs: int, target: Target) -> int:

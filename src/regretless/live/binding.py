@@ -14,6 +14,7 @@ from regretless.base.checks import Floats
 from regretless.base.seeds import Seeder
 from regretless.compiler.fingerprint import walk_for
 from regretless.engine.attention import Attention, attention_tables
+from regretless.engine.blocks import SHORT_LOOP
 from regretless.engine.learner import Learner, all_tables
 from regretless.live.arms import Codes
 from regretless.live.bandit_kernel import (
@@ -44,8 +45,6 @@ CHUNK = 256
 LARGEST_INTERPRETED, MOST_INTERPRETED_ROWS = 20_000, 16
 """With more cells in the memory, or rows in a call, waiting for the compiler beats plain Python."""
 PATIENCE = 0.025
-SHORT_LOOP = 16
-"""With no more arms and features, a kernel gains nothing from thorough optimising."""
 MOST_SETS_CACHED = 256
 
 
