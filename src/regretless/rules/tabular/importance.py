@@ -1,7 +1,7 @@
 """Importance sampling: learning one policy's values from another's returns."""
 
 from dataclasses import field
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,8 +41,9 @@ def averaged(
 class OffPolicy:
     """The methods of a prediction rule that acts by its setting `behaviour`."""
 
-    policy: Any
-    behaviour: Any
+    if TYPE_CHECKING:  # a real annotation would hide the one by which the setting is checked
+        policy: Any
+        behaviour: Any
 
     def choose(self, memory: Memory, turn: StateTurn, rng: Stream) -> Number:
         """Draw an action from b."""
