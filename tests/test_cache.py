@@ -114,8 +114,9 @@ def test_every_built_in_kernel_has_the_same_key_in_each_process():
             with contextlib.suppress(rl.CompileError):
                 call()
     """
-    first, second = (python(code, cwd=Path(__file__).parent) for _ in range(2))
-    assert first.count("\n") > 80
+    # Each thread that starts before the error arrives asks for the same key, so repeats are dropped.
+    first, second = (list(dict.fromkeys(python(code, cwd=Path(__file__).parent).split())) for _ in range(2))
+    assert len(first) > 80
     assert first == second
 
 
