@@ -4,7 +4,6 @@ import datetime
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -185,11 +184,9 @@ def test_the_log_can_be_evaluated_and_learned_from():
 def test_a_warm_start_matches_arms_as_text():
     agent = greedy(arms=[10, 20, 30])
     agent.select([10])
-    agent.warm_start(
-        SimpleNamespace(arms=("30", "10"), arm=np.array([0, 1, 0]), reward=np.array([1, 5, 3.0]))
-    )
+    agent.warm_start(rl.Log(("30", "10"), [0, 1, 0], [1, 5, 3]))
     with pytest.raises(rl.InputError, match=r"'40'.*add_arms"):
-        agent.warm_start(SimpleNamespace(arms=("10", "40"), arm=np.array([0, 1]), reward=np.ones(2)))
+        agent.warm_start(rl.Log(("10", "40"), [0, 1], [1, 1]))
     assert agent.estimates().iloc[:, :3].to_numpy().tolist() == [[5, 2, 1], [0, 0, 0], [2, 2, 0]]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
 import reprlib
@@ -35,6 +36,17 @@ def counted(count: int, noun: str) -> str:
 def first(marked: NDArray[np.bool_]) -> int | None:
     """Return the place of the first true value, counting row by row, or None if there is none."""
     return int(marked.argmax()) if marked.any() else None
+
+
+def require_one_order(**columns: Any) -> None:
+    """Refuse to pair values by position, if their pandas indexes have the same labels in different orders."""
+    indexes = [(name, each.index) for name, each in columns.items() if hasattr(each, "loc")]
+    for (first, one), (second, other) in itertools.combinations(indexes, 2):
+        if len(one) == len(other) and not one.equals(other) and other.isin(one).all():
+            raise InputError(
+                f"{second} has the index of {first} in another order; give {second}.loc[{first}.index] to "
+                "match them by the index, or give one as an array to match them by position"
+            )
 
 
 def is_number(value: object) -> bool:

@@ -13,6 +13,7 @@ learn the difference.
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable
@@ -33,6 +34,7 @@ Group: TypeAlias = tuple[str, bool]
 
 MISSING = -1.5 * LARGEST
 """What a rule that fills in missing numbers itself is given for one. No checked number is so low."""
+WHOLE = re.compile(r"(-?\d+)(\.0)?")
 RESERVE, FEW = 64, 16
 """Once a schema is full, it has this much more room for keys that have few features, lest ids starve them."""
 
@@ -111,9 +113,15 @@ class Schema:
 
     @cached_property
     def categories(self) -> dict[tuple[str, str], int]:
-        """The place of each (key, category)."""
+        """The place of each (key, category). "7" and "7.0", as pandas may write it, match each other."""
         entries = enumerate(self.entries)
-        return {(each.key, each.category): place for place, each in entries if each.kind == "category"}
+        places = {(each.key, each.category): place for place, each in entries if each.kind == "category"}
+        whole = (
+            (key, match, place) for (key, name), place in places.items() if (match := WHOLE.fullmatch(name))
+        )
+        return {
+            (key, match[1] if match[2] else f"{match[1]}.0"): place for key, match, place in whole
+        } | places
 
     @cached_property
     def limits_of(self) -> dict[Feature, tuple[float, float]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import time
 from math import isfinite
@@ -45,11 +46,12 @@ class Status(NamedTuple):
         table = pd.DataFrame({"retired": [arm in retired for arm in names]}, pd.Index(names, name="arm"))
         for kind, rows in kinds.items():
             table[kind] = np.bincount(columns.arm[rows], minlength=len(names))
-        rule = history[-1]["rule"]["class"]
+        rule, weights = history[-1]["rule"]["class"], None
         try:
             with regretless.DurableAgent(place, name=name) as agent:
                 rule, estimates = str(agent.rule), agent.estimates()[["pulls", "estimate"]]
-                weights = agent.weights() if isinstance(agent.rule, regretless.ContextualRule) else None
+                with contextlib.suppress(InputError):  # only some rules have them
+                    weights = agent.weights()
         except InputError as error:  # such as a rule of the user's own, which a command cannot load
             return cls(rule, settings, table, why_no_estimates=str(error))
         return cls(rule, settings, table.join(estimates), weights)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from regretless.base.checks import Floats, counted
-from regretless.experiments.designs import method
+from regretless.experiments.designs import allowing_for_late, method
 from regretless.experiments.question import Question
 from regretless.experiments.rows import Rows, begins
-from regretless.experiments.standings import Evidence, Standings
+from regretless.experiments.standings import Evidence
 from regretless.experiments.tally import Tally
 from regretless.logs.offers import Offers
 from regretless.store.records import unpack_arms
@@ -138,9 +138,4 @@ def agent_evidence(
         evidence = evidence._replace(notes=(f"Not counted: {pruned}.",))
     if found.with_late is None:
         return evidence
-    late = f"{counted(found.late, 'reward')} came late, after expire_after, and default_reward counts instead"
-    winner = Standings(evidence, question).winner
-    with_late = Standings(evidence._replace(looks=[found.with_late]), question._replace(reward_range=None))
-    if winner is not None and winner != with_late.winner:
-        return evidence._replace(faults=(f"{late}, which decides the winner; raise expire_after",))
-    return evidence._replace(notes=(*evidence.notes, f"{late}; if they matter, raise expire_after."))
+    return allowing_for_late(evidence, found.with_late, found.late, question)

@@ -12,6 +12,7 @@ from scipy import special
 
 from regretless.experiments.rows import Rows, begins, rounds
 from regretless.logs.data import LogData
+from regretless.logs.order import FEWEST_SORTED, is_monotone
 
 FALSE_ALARMS = 0.001
 """How often chance alone may make a sound log fail one check."""
@@ -22,8 +23,6 @@ BLOCKS = (2, 8, 32, 128, 512)
 MOST_DISPERSION, FITTING_ROUNDS = 4, 10
 """How many times the variance of counts is too much. Real counts vary somewhat more than theory says."""
 MOST_CELLS = 10**7
-FEWEST_SORTED = 20
-"""Rewards in order are no accident if this many differ from the median."""
 FEWEST_IN_A_RUN = 5
 """Shorter runs of one arm, on average, may be chance and not sorting."""
 MOST_CERTAIN = 0.5
@@ -162,11 +161,6 @@ def is_sorted_within_groups(log: LogData) -> bool:
         if runs == len(np.unique(group * len(log.arms) + log.arm)) and not split_changes(log, group):
             return True
     return False
-
-
-def is_monotone(steps: NDArray[Any]) -> bool:
-    """Tell whether steps all go one way."""
-    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def is_sorted(rewards: NDArray[Any]) -> bool:

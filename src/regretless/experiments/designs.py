@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from regretless.base.checks import counted
 from regretless.base.errors import InputError
 from regretless.experiments import design_checks, unread_checks
 from regretless.experiments.question import Question
 from regretless.experiments.rows import Rows, begins, rounds
-from regretless.experiments.standings import Evidence
+from regretless.experiments.standings import Evidence, Standings
 from regretless.experiments.tally import Tally
 from regretless.logs.data import LogData
 
@@ -47,7 +48,7 @@ def log_evidence(log: LogData, question: Question, looks: int = 1) -> Evidence:
     if SUCCESSES in notes:
         days = unread_checks.first_dates(log) if log.time is None else log.time
         doubts += tuple(design_checks.spread_faults(log, days))
-    return Evidence(
+    evidence = Evidence(
         log.arms,
         tallies,
         method(timed=rows.timed, by_probabilities=rows.probability is not None),
@@ -56,6 +57,21 @@ def log_evidence(log: LogData, question: Question, looks: int = 1) -> Evidence:
         not faults,
         notes,
     )
+    if log.late is None or not (is_late := ~np.isnan(log.late[order])).any():
+        return evidence
+    with_late = rows._replace(reward=np.where(is_late, log.late[order], rows.reward))
+    tally = Tally.empty().plus(with_late, len(log.arms))
+    return allowing_for_late(evidence, tally, int(is_late.sum()), question)
+
+
+def allowing_for_late(evidence: Evidence, with_late: Tally, count: int, question: Question) -> Evidence:
+    """Withhold a winner that an agent's late rewards would change, given the tally that counts them."""
+    late = f"{counted(count, 'reward')} came late, after expire_after, and default_reward counts instead"
+    winner = Standings(evidence, question).winner
+    otherwise = Standings(evidence._replace(looks=[with_late]), question._replace(reward_range=None))
+    if winner is not None and winner != otherwise.winner:
+        return evidence._replace(faults=(f"{late}, which decides the winner; raise expire_after",))
+    return evidence._replace(notes=(*evidence.notes, f"{late}; if they matter, raise expire_after."))
 
 
 def method(*, timed: bool, by_probabilities: bool) -> str:

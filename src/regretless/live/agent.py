@@ -145,15 +145,12 @@ class Agent(Experiment):
 
     def update_many(self, arms: Iterable[Arm], rewards: ArrayLike, contexts: Any = None) -> None:
         """Do an `update` for each arm, in order. `contexts` is a list, an array or a DataFrame."""
+        checks.require_one_order(arms=arms, rewards=rewards, contexts=contexts)
         arms, rows = reusable(arms), None if contexts is None else rows_of(contexts)
         self._session.write(lambda: updating.update_many(self._session, arms, rewards, rows))
 
     def warm_start(self, log: Any) -> None:
-        """Learn from each row of what `read_log` returned, in order, as a pull and its reward."""
-        if not all(hasattr(log, name) for name in ("arms", "arm", "reward")):
-            raise InputError(
-                f"log must be what read_log returns, got {type(log).__name__}; read it with that"
-            )
+        """Learn from each row of what `read_log` returned, as a pull and its reward, from the earliest."""
         warm_start(self._session, log)
 
     # Decisions, which are logged
@@ -202,6 +199,7 @@ class Agent(Experiment):
         contexts: a list, an array or a DataFrame, whose index the result keeps; or else just their number.
         keys: one for each. With keys, a call that was cut off can safely be repeated.
         """
+        checks.require_one_order(contexts=contexts, keys=keys)
         batch, available = deciding.batch_of(contexts, keys), reusable(available)
         made = self._session.write(lambda: deciding.decide_many(self._session, *batch, available))
         return made.set_axis(contexts.index) if hasattr(contexts, "loc") else made
@@ -249,6 +247,7 @@ class Agent(Experiment):
             raise InputError(
                 "give either the decisions' ids or their keys, as in report_many(made.id, rewards)"
             )
+        checks.require_one_order(ids=ids, keys=keys, rewards=rewards)
         by_id, by_key = reporting.listed("ids", ids), reporting.listed("keys", keys)
         outcomes = np.array(
             self._session.write(lambda: reporting.report_many(self._session, by_id, rewards, by_key)), object
@@ -349,7 +348,7 @@ class Agent(Experiment):
         def read() -> tuple[ArmIndex, int, AgentConfig]:
             state = self._session.state
             if refuse_bias and not late_rewards.learns_in_order(state):
-                late_rewards.require_unbiased(state, self._session.store)
+                late_rewards.require_unbiased(self._session)
             return state.index, state.steps, state.config
 
         return self._session.read(read)

@@ -127,9 +127,7 @@ class ArmIndex:
 
     def codes_in_log(self, log: Any) -> Codes:
         """Return the code of each row's arm in a log, which names arms as text."""
-        rows, by_text = np.asarray(log.arm), {str(name): code for name, code in self.codes.items()}
-        if rows.ndim != 1 or rows.dtype.kind not in "iu" or ((rows < 0) | (rows >= len(log.arms))).any():
-            raise InputError(f"log.arm must hold positions in log.arms, got {checks.shown(log.arm)}")
+        rows, by_text = log.arm, {str(name): code for name, code in self.codes.items()}
         codes: Codes = np.array([by_text.get(str(name), -1) for name in log.arms], np.int64)[rows]
         if len(unknown := rows[codes < 0]):
             raise InputError(

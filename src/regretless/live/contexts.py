@@ -266,7 +266,10 @@ def array_features(context: Any, after_pulls: bool) -> list[Feature]:
 
 def rows_of(contexts: Any) -> Sequence[Any]:
     """Check that a value holds a context for each of some pulls."""
-    if hasattr(contexts, "columns") and hasattr(contexts, "to_dict"):
+    if hasattr(contexts, "columns"):
+        from regretless.readers.columnar import in_pandas  # this imports pandas, which serving does without
+
+        contexts = in_pandas(contexts)
         if not any(isinstance(name, str) for name in contexts.columns):
             return contexts.to_numpy()  # type: ignore[no-any-return]
         return records(contexts)
@@ -277,15 +280,15 @@ def rows_of(contexts: Any) -> Sequence[Any]:
 
 def contexts_in(log: Any, index: FeatureIndex, names: Sequence[Any] = ()) -> list[Any] | None:
     """Return a log's contexts. It holds an array under the keys x0, x1 and so on."""
-    if getattr(log, "arm_rows", None) is not None and log.arm_features is None:
+    if log.arm_rows is not None and log.arm_features is None:
         by_text = {str(name): name for name in names}
         return list(log.arm_rows.contexts([by_text.get(arm, arm) for arm in log.arms]))
-    if (contexts := getattr(log, "context", None)) is None:
+    if (contexts := log.context) is None:
         if index.features:
             raise InputError("this agent chooses by context, but the log has none; use read_log(context=)")
         return None
     rows, keys = list[Any](contexts), tuple(map(position_key, range(len(contexts.keys))))
-    if (known := getattr(log, "has_context", None)) is not None:
+    if (known := log.has_context) is not None:
         rows = [row if is_known else None for row, is_known in zip(rows, known.tolist(), strict=True)]
     if (
         index.form in ("dict", "catalogue")

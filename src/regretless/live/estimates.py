@@ -40,7 +40,7 @@ def read(session: Session, call: Callable[..., T], *arguments: Any) -> T:
     """Learn what is due, and then give a function the state, if it can be trusted."""
 
     def checked() -> T:
-        late_rewards.require_unbiased(session.state, session.store)
+        late_rewards.require_unbiased(session)
         with np.errstate(all="ignore"):
             return call(session.state, *arguments)
 

@@ -24,19 +24,27 @@ if TYPE_CHECKING:
 ONE_IN = 32
 FEWEST_PASSED_OVER = 10
 """Fewer unanswered decisions than this are taken for rewards that are merely on their way."""
+MOST_SILENT = 0.1
+"""Rewards that are all the same mean nothing, if over this share of the decisions are unanswered."""
 CALLS_BETWEEN_LEARNING = 32
 """While workers compete for a store, each learns the waiting rewards once in this many of its calls."""
 
 
+def worth_of_silence(state: AgentState) -> float:
+    """Return the most that a decision could have earned, if nobody reports it."""
+    return max(0.0, state.config.reward_range[0], state.config.default_reward or 0.0)
+
+
 def only_successes_reported(state: AgentState) -> bool:
     """Tell whether no reported reward is what silence could be worth."""
-    return state.answers.low > max(0.0, state.config.reward_range[0], state.config.default_reward or 0.0)
+    return state.answers.low > worth_of_silence(state)
 
 
 def learns_in_order(state: AgentState) -> bool:
     """Tell whether the user has said that failures come by expiry: by `expire_after`, or by `expire`."""
+    reported, expired = state.answers[:2]
     return state.config.expire_after is not None or (
-        state.answers.expired > 0 and only_successes_reported(state)
+        expired > 0 and (expired > reported or only_successes_reported(state))
     )
 
 
@@ -60,7 +68,26 @@ def ready_to_learn(session: Session, *, look_past: bool = False) -> list[Decisio
     if learns_in_order(state):
         after = state.answers.latest
         end = min(end, end_of_passable(store, after) if look_past else store.first_pending(after) or END)
+    elif last_awaiting_failures(session):
+        return []
     return store.held(end)
+
+
+def last_awaiting_failures(session: Session) -> int:
+    """Return a held decision's number, if every reward is the same success and many before it are pending.
+
+    Such rewards say nothing until the failures come, and a rule that learned them first could be misled.
+    Otherwise return 0.
+    """
+    state, answers = session.state, session.state.answers
+    if session.has_had_failure or answers.low < answers.high or not only_successes_reported(state):
+        return 0
+    held = session.store.held(END, ONE_IN)
+    rewards = {each.reward or 0.0 for each in held} | ({answers.low} if answers.reported else set())
+    if not held or len(rewards) > 1 or rewards.pop() <= worth_of_silence(state):
+        return 0
+    many = max(FEWEST_PASSED_OVER, int(MOST_SILENT * answers.reported))
+    return held[-1].number if len(session.store.at_stage(PENDING, 0, held[-1].number, many)) == many else 0
 
 
 def contexts_of(
@@ -131,19 +158,26 @@ def learn_when_convenient(session: Session, now: float, *, look_past: bool) -> N
         learn_ready(session, look_past=look_past or session.store.contended)
 
 
-def require_unbiased(state: AgentState, store: Store) -> None:
-    """Refuse estimates that rest on successes whose failures are still pending."""
-    answers = state.answers
+def silent_failures(session: Session) -> int:
+    """Count the pending decisions that were passed over by successes, if they are enough to mislead."""
+    state, store, answers = session.state, session.store, session.state.answers
+    if not learns_in_order(state) and (last := last_awaiting_failures(session)):
+        return len(store.at_stage(PENDING, 0, last, ROWS))
     if not (answers.reported and only_successes_reported(state)):
-        return
-    # Rewards that are all the same mean nothing without their failures. Others may just be all above 0.
-    share = 0.1 if answers.low == answers.high else 0.5
+        return 0
+    share = MOST_SILENT if answers.low == answers.high else 0.5  # varied rewards may just be all above 0
     silent = store.passed_over()
-    if silent < max(FEWEST_PASSED_OVER, share * (silent + answers.reported + answers.expired)):
+    is_many = silent >= max(FEWEST_PASSED_OVER, share * (silent + answers.reported + answers.expired))
+    return silent if is_many else 0
+
+
+def require_unbiased(session: Session) -> None:
+    """Refuse estimates that rest on successes whose failures are still pending."""
+    if not (silent := silent_failures(session)):
         return
     remedy = (
         "set expire_after and default_reward with configure(), call expire(0), or report the failures too"
-        if state.config.expire_after is None
+        if session.state.config.expire_after is None
         else "wait until expire_after has passed for them, or call expire()"
     )
     raise InputError(

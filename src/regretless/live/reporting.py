@@ -91,6 +91,9 @@ def settle(session: Session, reports: list[Report]) -> list[Outcome]:
     if not config.is_trusted:
         require_learnable(session, reports)
     outcomes = session.store.settle(reports, config.deadline(now))
+    if not session.has_had_failure and "taken" in outcomes:
+        least = min(reward for *_, reward in reports)
+        session.has_had_failure = least <= late_rewards.worth_of_silence(state)
     # A slate's rewards come one by one. The next call that uses the memory learns them together.
     if "unknown" not in outcomes and not (state.tables.slots and len(reports) == 1):
         look_past = late_rewards.is_turn_to_look(sum(divmod(reports[0][0], ROWS)), len(reports))
@@ -125,6 +128,7 @@ def expire(session: Session, reward: Any, age: float) -> int:
     count = late_rewards.expire_overdue(session, now) + session.store.expire(
         now - age if age else inf, value, now
     )
+    session.has_had_failure |= count > 0
     late_rewards.learn_ready(session, look_past=True)
     return count
 

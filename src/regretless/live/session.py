@@ -48,6 +48,8 @@ class Session(Guarded, ABC):
         """That of the last decision, packed and not. The next rewards to be learned are often its own."""
         self.calls = 0
         """Counts the chances to learn, for a worker that takes only some."""
+        self.has_had_failure = False
+        """Whether this process has stored a reward that silence could be worth. It may not be learned yet."""
 
     @abstractmethod
     def _attempt(self, call: Callable[[], T], *, writing: bool, latest: bool) -> T:

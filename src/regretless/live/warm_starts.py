@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from regretless.base.errors import InputError
 from regretless.live.arms import other_spelling
 from regretless.live.changing import add_arms
 from regretless.live.contexts import contexts_in
@@ -17,9 +18,13 @@ from regretless.store.records import Event
 
 def warm_start(session: Session, log: Any) -> None:
     """Learn a log, with its slots and its arms' features if it has them."""
-    if getattr(log, "trials", None) is not None:
-        log = log.by_decision()
-    if getattr(log, "arm_features", None):
+    from regretless.logs.data import LogData  # these import pandas, which serving does without
+    from regretless.logs.order import as_made
+
+    if not isinstance(log, LogData):
+        raise InputError(f"log must be what read_log returns, got {type(log).__name__}; read it with that")
+    log = as_made(log)
+    if log.arm_features:
         session.read(lambda: require_learnable(session.state, log))
         take_arms(session, log)
     session.write(lambda: session.apply(warm_event(session.state, log)))
@@ -28,7 +33,7 @@ def warm_start(session: Session, log: Any) -> None:
 def require_learnable(state: AgentState, log: Any) -> None:
     """Refuse a catalogue's log before any of its arms has joined."""
     state.config.rewards("log.reward", log.reward)
-    if getattr(log, "slot", None) is not None:
+    if log.slot is not None:
         state.config.require_attention_for(len(log.slots))
     if state.is_contextual and log.context is None:
         contexts_in(log, state.features)
@@ -63,7 +68,7 @@ def take_arms(session: Session, log: Any) -> None:
 
 def warm_event(state: AgentState, log: Any) -> Event:
     """Check a log's rows."""
-    codes, arm_rows = state.index.codes_in_log(log), getattr(log, "arm_rows", None)
+    codes, arm_rows = state.index.codes_in_log(log), log.arm_rows
     contexts = contexts_in(log, state.features, state.index.names) if state.is_contextual else None
     event = batch(state, "warm", codes, "log.reward", log.reward, contexts)
     if arm_rows is not None and state.tables.is_catalogue and log.arm_features:
@@ -74,7 +79,7 @@ def warm_event(state: AgentState, log: Any) -> Event:
             for each, code in zip(then, codes.tolist(), strict=True)
         ]
         event = event._replace(traits=changed if any(each is not None for each in changed) else None)
-    if (slots := getattr(log, "slot", None)) is not None and len(slots):
+    if (slots := log.slot) is not None and len(slots):
         state.config.require_attention_for(len(log.slots))
         numbers = slots + 1 if log.slate is None else np.where(log.slate > 0, slots + 1, 0)
         event = event._replace(slots=numbers.tolist())

@@ -92,9 +92,9 @@ class ArmRowReader:
     def __init__(self, order: Sequence[str]) -> None:
         self.order = order
         self.rows: dict[int, dict[str, Context]] = {}
-        self.changes: list[tuple[int, str, Context]] = []
-        """The row from which an arm had some features."""
-        self.last_seen: dict[str, Any] = {}
+        self.cells: dict[int, list[tuple[str, Context]]] = {}
+        """By row, the arms whose features it gives."""
+        self.last_seen: dict[str, tuple[Any, list[tuple[str, Context]]]] = {}
 
     def add_contexts(self, start: int, column: pd.Series) -> None:
         """Take in a part of a column of contexts."""
@@ -114,25 +114,29 @@ class ArmRowReader:
     def add_features(self, start: int, column: pd.Series, arms: Sequence[str]) -> None:
         """Take in a part of a column that has the chosen arm's features, or {arm: features}."""
         for row, cell in filled_cells(column):
-            if type(cell) in (str, dict) and self.last_seen.get(arms[row]) is cell:
-                continue
-            self.last_seen[arms[row]], value = cell, decoded(cell)
-            is_many = isinstance(value, Mapping) and any(isinstance(each, Mapping) for each in value.values())
-            name = f"row {column.index[row]}, column {column.name!r}"
-            for arm, features in value.items() if is_many else [(arms[row], value)]:
-                self.changes.append(
-                    (start + row, parsing.spelled(arm), checked_context(features or {}, name))
+            last, found = self.last_seen.get(arms[row], (None, []))
+            if not (cell is last or (type(cell) is type(last) is str and cell == last)):
+                found = features_in(
+                    decoded(cell), arms[row], f"row {column.index[row]}, column {column.name!r}"
                 )
+                self.last_seen[arms[row]] = cell, found
+            self.cells[start + row] = found
 
-    def fields(self, arms: Sequence[str], arm: NDArray[np.int32], latest: Any) -> dict[str, Any]:
+    def fields(
+        self, arms: Sequence[str], arm: NDArray[np.int32], time: NDArray[Any] | None, latest: Any
+    ) -> dict[str, Any]:
         """Return a log's fields, given any features that the user says that the arms have."""
         if self.rows:
             return self.own_rows(arms, arm)
+        if latest is None and not self.cells:
+            return {}
         now = {} if latest is None else checked_catalogue(latest)
+        order = np.arange(len(arm)) if time is None else time.argsort(kind="stable")
         versions: dict[str, list[tuple[int, Context]]] = {}
-        for row, name, features in self.changes:
-            if name not in versions or versions[name][-1][1] != features:
-                versions.setdefault(name, []).append((row, features))
+        for moment, row in enumerate(order.tolist() if self.cells else ()):
+            for name, features in self.cells.get(row, ()):
+                if name not in versions or versions[name][-1][1] != features:
+                    versions.setdefault(name, []).append((moment, features))
         if not (now or versions):
             return {}
         now = {name: each[-1][1] for name, each in versions.items()} | now
@@ -148,7 +152,7 @@ class ArmRowReader:
         for place, history in enumerate(histories):
             sets[:, place] = first + np.searchsorted([row for row, _ in history[1:]], starts, "right")
             first += len(history)
-        of_row = (np.searchsorted(starts, np.arange(len(arm)), "right") - 1).astype(np.int32)
+        of_row = (np.searchsorted(starts, order.argsort(), "right") - 1).astype(np.int32)
         table = Contexts.of(features for history in histories for _, features in history)
         return {"arm_rows": ArmRows(table, sets, of_row), "arm_features": now}
 
@@ -162,6 +166,15 @@ class ArmRowReader:
                 "name the rows by arm in a dict, or give context=[] to read the log without them"
             )
         return {"arm_rows": found}
+
+
+def features_in(cell: Any, chosen: str, name: str) -> list[tuple[str, Context]]:
+    """Check the chosen arm's features, or {arm: features}. Parquet gives None for each arm that it lacks."""
+    if not (isinstance(cell, Mapping) and any(isinstance(each, Mapping) for each in cell.values())):
+        return [(chosen, checked_context(cell or {}, name))]
+    return [
+        (parsing.spelled(arm), checked_context(each, name)) for arm, each in cell.items() if each is not None
+    ]
 
 
 def filled_cells(column: pd.Series) -> Iterator[tuple[int, Any]]:

@@ -34,6 +34,7 @@ ARRAYS = (
     "slot",
     "slate",
     "has_context",
+    "late",
 )
 """The fields, beside the rewards, that have a value for each row."""
 
@@ -77,6 +78,8 @@ class LogData:
     """What was known of each decision before its arm was chosen."""
     has_context: NDArray[np.bool_] | None = None
     """False where an agent has forgotten a context, or had none yet. None if that is nowhere."""
+    late: Floats | None = None
+    """The reward that an agent was told of after the deadline, or NaN."""
     arm_features: Mapping[str, Context] | None = None
     """Each arm's own features, as they last were. It may have arms that were never logged."""
     arm_rows: ArmRows | None = None
@@ -199,8 +202,11 @@ class LogData:
         total = int(self.trials.sum())
         checks.require_memory(10 * total, f"the log's {total:,} decisions", "use a part of the log")
         rows = np.repeat(np.arange(len(self)), self.trials)
-        within = np.arange(total) - (self.trials.cumsum() - self.trials)[rows]
-        return replace(self.take(rows), trials=None, reward=within < self.reward[rows])
+        within, trials = np.arange(total) - (self.trials.cumsum() - self.trials)[rows], self.trials[rows]
+        successes = self.reward.astype(np.int64)[rows]
+        # A row's successes are spread evenly over its trials.
+        is_success = (within * successes + trials // 2) % trials + successes >= trials
+        return replace(self.take(rows), trials=None, reward=is_success)
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         """Return some rows, given by a mask, by position or as a slice."""

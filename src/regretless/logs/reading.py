@@ -29,7 +29,7 @@ from regretless.readers.times import Dates
 
 OPTIONAL = ("probability", COVERED)
 """The roles whose usual column may be absent."""
-SHARED_NAMES = ("offered", "available", "slot", "slate", "arm_features")
+SHARED_NAMES = ("offered", "available", "slot", "slate", "arm_features", "late")
 """An agent's columns whose names may mean something else. Unless named, they are used only if they fit."""
 
 
@@ -183,7 +183,7 @@ class Reader:
         places = {role: place for place, role in roles.items()}
         is_agents = {"offered", "slot", "slate"} <= places.keys()
         fits = {"offered": True, "available": "offered" in places, "slot": is_agents, "slate": is_agents}
-        fits["arm_features"] = "offered" in places
+        fits |= {"arm_features": "offered" in places, "late": {"offered", COVERED} <= places.keys()}
         return {role: place for role, place in places.items() if role not in self.unnamed or fits[role]}
 
     def converted(self, columns: dict[str, pd.Series], part: Part, arm: str | None) -> dict[str, Any]:
@@ -207,6 +207,8 @@ class Reader:
                 found[role] = self.slots.codes(column, part)
             elif role == "time":
                 found[role] = self.times(column)
+            elif role == "late":
+                found[role] = parsing.numbers(column, self.mark or part.usual_mark)
         if "user" in found:
             require_all(found["user"] > 0, columns["user"], "user")
         if "slot" in found:  # a decision that is in no slate needs no slot
@@ -249,7 +251,6 @@ class Reader:
         ):
             fields["has_context"] = known
         self.require_one_spelling(arms, fields.get("offered") is not None)
-        fields |= self.arm_rows.fields(arms.names, arms.codes, self.request.arm_features)
         for role in {"user", "slate"} & fields.keys():
             fields[role] = cells.numbered(fields[role])
         if "slot" in fields:
@@ -261,7 +262,9 @@ class Reader:
                 )
         if "time" not in self.names or self.dates is not None:
             fields["time"] = self.whole_dates()
-        return fields
+        return fields | self.arm_rows.fields(
+            arms.names, arms.codes, fields["time"], self.request.arm_features
+        )
 
     def require_one_spelling(self, arms: Categories, has_offers: bool) -> None:
         """Ask about arms whose names are alike, unless they were declared or offered side by side."""

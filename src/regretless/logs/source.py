@@ -64,7 +64,7 @@ def tables_of(source: Any, columns: Sequence[Any], layout: Layout, sheet: Any) -
 def table_of(source: Any, columns: Sequence[Any], layout: Layout) -> Table:
     """Take a path, a DataFrame, an array or an Arrow table."""
     if isinstance(source, pd.DataFrame):
-        return Table(Frame(source.copy(deep=False)))
+        return Table(Frame(with_index_as_columns(source, columns)))
     if isinstance(source, np.ndarray) and source.ndim == 2:
         return Table(Frame(pd.DataFrame(source).add_prefix("x")))
     if hasattr(source, "__arrow_c_stream__") and not isinstance(source, pd.Series):
@@ -80,6 +80,17 @@ def table_of(source: Any, columns: Sequence[Any], layout: Layout) -> Table:
             "DurableAgent(url, name=...).log() or `regretless agent export`"
         )
     return Table(File(Path(source).expanduser().absolute(), tuple(columns), layout), str(source))
+
+
+def with_index_as_columns(frame: pd.DataFrame, wanted: Sequence[Any]) -> pd.DataFrame:
+    """Add a column for each level of the index that has a name or holds dates, unless -1 would then move."""
+    frame, index = frame.copy(deep=False), frame.index
+    if not any(parsing.is_position(name) and name < 0 for name in wanted):
+        for level in map(index.get_level_values, range(index.nlevels)):
+            name = "date" if level.name is None and level.dtype.kind == "M" else level.name
+            if name is not None and parsing.plain(name) not in map(parsing.plain, frame.columns):
+                frame[name] = level
+    return frame
 
 
 @dataclass(frozen=True, eq=False)

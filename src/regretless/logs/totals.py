@@ -19,7 +19,7 @@ STANDARD_ERRORS = 4
 LEAST_NOISE = 0.05
 """Totals are taken to vary by at least this share of their mean, though two rows fit a line exactly."""
 FEWEST_PERIODS, LEAST_GROWTH = 4, 1.3
-"""Running totals about double from the middle period to the last."""
+"""Under steady traffic, running totals about double from the middle period to the last."""
 MOST_DIP = 0.02
 """They can fall by this share of their highest, when an order is refunded or a robot is taken out."""
 
@@ -105,7 +105,7 @@ def could_be_running(rewards: NDArray[Any], trials: NDArray[Any]) -> bool:
     """Tell whether one arm's periods grow as running totals do."""
     middle, last = trials[(len(trials) - 1) // 2], trials[-1]
     never_fall = all((np.diff(each) >= -MOST_DIP * abs(each).max()).all() for each in (rewards, trials))
-    return bool(last > LEAST_GROWTH * middle and never_fall)
+    return never_fall and bool(last > LEAST_GROWTH * middle or (np.diff(trials) > 0).all())
 
 
 def increments(

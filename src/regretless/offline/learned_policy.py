@@ -19,11 +19,11 @@ from regretless.base.features import Context, checked_context
 from regretless.base.schema import Schema
 from regretless.logs.arm_rows import NONE, ArmRows, checked_catalogue, checked_rows
 from regretless.logs.data import LogData
-from regretless.offline.linear_model import LinearModel
 from regretless.offline.policies import LogRow
 from regretless.offline.seen_rows import Fingerprints
 from regretless.offline.situations import UNSEEN, RewardModel, Situations
 from regretless.readers import parsing
+from regretless.readers.columnar import in_pandas
 from regretless.readers.contexts import table_contexts
 
 
@@ -82,7 +82,7 @@ class LearnedPolicy:
 
     def select(self, context: Any = None, *, arms: Any = None) -> Any:
         """Return the arm for a context, or an array of arms. In a log's second slot it is the second best."""
-        if is_table(context):
+        if is_table(context := in_pandas(context)):
             asked = self._asked(context, arms)
             return np.array(asked.names, object)[self._choices(asked, np.full(len(context), UNSEEN))[0]]
         names, predicted = self._row(context, arms)
@@ -92,7 +92,7 @@ class LearnedPolicy:
 
     def predict(self, context: Any = None, *, arms: Any = None) -> pd.Series | pd.DataFrame:
         """Return each arm's predicted reward. A table or a log gets a row for each of its own."""
-        if is_table(context):
+        if is_table(context := in_pandas(context)):
             situations, names, _ = self._asked(context, arms)
             index = getattr(context, "index", None)
             return pd.DataFrame(self._model.predictions(situations), index, pd.Index(names, name="arm"))
@@ -139,12 +139,8 @@ class LearnedPolicy:
 
     @cached_property
     def _weights(self) -> Floats | None:
-        model = self._model
-        return (
-            model.weights()[[self._codes[arm] for arm in self.arms]]
-            if isinstance(model, LinearModel)
-            else None
-        )
+        weights = self._model.weights()
+        return None if weights is None else weights[[self._codes[arm] for arm in self.arms]]
 
     def _row(self, given: Any, arms: Any) -> tuple[tuple[str, ...], Floats]:
         """Predict for one context."""

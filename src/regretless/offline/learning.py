@@ -9,6 +9,7 @@ from regretless.base import checks
 from regretless.base.errors import InputError
 from regretless.logs.data import LogData
 from regretless.offline.learned_policy import LearnedPolicy
+from regretless.offline.offer_effects import corrected
 from regretless.offline.reading import as_log
 from regretless.offline.reward_model import reward_model
 from regretless.offline.seen_rows import Fingerprints
@@ -65,7 +66,7 @@ def learn_policy(
     return LearnedPolicy(
         arms,
         context.keys,
-        reward_model(log, logged, model),
+        corrected(reward_model(log, logged, model), log, logged),
         context.features,
         {arm: code for code, arm in enumerate(log.arms)},
         features,

@@ -110,7 +110,6 @@ class LinearModel(RewardModel):
             yield rows, [sparse_rows(values, columns + first, len(stacked)) @ stacked for first in firsts]
 
     def weights(self) -> Floats:
-        """Return each arm's intercept and slopes, for the features as they are."""
         centres, units, weights = (
             self.scaling.centres,
             self.scaling.units,

@@ -17,6 +17,7 @@ from regretless.base.errors import InputError, suggestion
 from regretless.base.settings import Settings
 from regretless.logs.data import LogData
 from regretless.readers import parsing
+from regretless.readers.columnar import in_pandas
 from regretless.readers.parsing import arm_name
 
 TOLERANCE = 1e-5
@@ -64,7 +65,7 @@ def choices(log: LogData, policy: Any, predictions: Floats) -> Choices:
         policy = dict.fromkeys(log.arms, 1 / len(log.arms))
     if isinstance(policy, pd.Series) and is_by_arm(log, policy):
         policy = policy.to_dict()
-    if isinstance(policy, pd.Series | pd.DataFrame):
+    if isinstance(policy := in_pandas(policy), pd.Series | pd.DataFrame):
         policy = aligned(log, policy, "policy")
     if isinstance(policy, pd.DataFrame):
         return from_table(log, policy, column_names(policy, "policy", log.arms), predictions)
@@ -86,8 +87,13 @@ def aligned(log: LogData, table: Any, argument: str) -> Any:
     own = None if log.source is None else log.source.labels()
     labels = pd.RangeIndex(len(log)) if own is None or len(own) != len(log) else own
     index = table.index
-    if index.equals(labels) or not (index.is_unique and labels.isin(index).all()):
+    if index.equals(labels) or not labels.isin(index).all():
         return table
+    if not index.is_unique:
+        raise InputError(
+            f"{argument} has repeated labels, in another order than the log's rows; give each row its own, "
+            f"or give {argument}.to_numpy() to match them by position"
+        )
     if labels is own and not index.equals(pd.RangeIndex(len(log))):
         return table.loc[labels]
     if len(index) != len(log):

@@ -17,6 +17,7 @@ from regretless.offline.reward_model import reward_model
 from regretless.offline.situations import Situations
 from regretless.offline.slates import Attention
 from regretless.offline.units import Rows
+from regretless.readers.columnar import in_pandas
 
 MOST_CELLS = 2**28
 """A log with more rows times arms gets no model by default, as its predictions would take over 2 GB."""
@@ -93,7 +94,7 @@ def given(log: LogData, chosen: Choices, table: Floats) -> Predictor | None:
 
 def prediction_table(log: LogData, predictions: Any) -> Floats:
     """Check the user's predictions, and give them a column for each of the log's arms."""
-    if isinstance(predictions, pd.DataFrame):
+    if isinstance(predictions := in_pandas(predictions), pd.DataFrame):
         predictions = aligned(log, predictions, "predictions")
     if isinstance(predictions, Mapping | pd.Series):
         columns = {arm: np.atleast_1d(value) for arm, value in predictions.items()}

@@ -88,6 +88,10 @@ class RewardModel(ABC):
     def in_parts(self, asked: Situations, *folds: NDArray[Any]) -> Iterator[tuple[slice, list[Floats]]]:
         """Yield some rows at a time, with their predictions for each way of giving them folds."""
 
+    def weights(self) -> Floats | None:
+        """Return each arm's intercept and slopes, for the features as they are, if it has any."""
+        return None
+
     def predictions(self, asked: Situations, folds: NDArray[Any] | None = None) -> Floats:
         """Return each arm's reward in each context, from the fit that left out that row's fold, if any."""
         size = len(asked.context), len(asked.arms)

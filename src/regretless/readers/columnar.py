@@ -47,6 +47,12 @@ def arrow_frame(table: Any, columns: Sequence[Any]) -> pd.DataFrame:
         return pd.concat(frames(connection, "given", [], header, columns, whole_rows=True), ignore_index=True)
 
 
+def in_pandas(value: Any) -> Any:
+    """Convert a polars or Arrow table, and leave anything else as it is."""
+    is_table = hasattr(value, "__arrow_c_stream__") and hasattr(value, "columns")
+    return arrow_frame(value, ()) if is_table and not isinstance(value, pd.DataFrame) else value
+
+
 def polars_column(column: Any) -> pd.Series:
     """Convert a column, through Python's own values where NumPy's would lose digits or structure."""
     kind = str(column.dtype).partition("(")[0]

@@ -80,14 +80,9 @@ def labels_beside(frame: pd.DataFrame, labels: Any) -> Any:
     """Return the name of a frame's column of labels or, if they are not in it, the labels."""
     if isinstance(labels, str) or checks.is_number(labels):
         return labels
-    if isinstance(labels, pd.Series):
-        index = labels.index
-        if len(index) == len(frame) and not index.equals(frame.index) and index.isin(frame.index).all():
-            raise InputError(
-                "labels has the index of features in another order; give labels.loc[features.index]"
-            )
-        if labels.name in frame.columns and labels.equals(frame[labels.name]):
-            return labels.name
+    checks.require_one_order(features=frame, labels=labels)
+    if isinstance(labels, pd.Series) and labels.name in frame.columns and labels.equals(frame[labels.name]):
+        return labels.name
     return label_column(labels, frame.index)
 
 

@@ -113,9 +113,9 @@ def frame_of(
         # Age, unlike having been answered, says nothing about a decision's reward.
         frame = frame[old if pending == "wait" else ~waiting]
     if catalogue.versions:
-        events = [records[row].number // ROWS for row in frame.index]
+        kept = [records[row] for row in frame.index]
         frame = frame.assign(
-            arm_features=pd.Series(changed_features(catalogue, events, names), frame.index, object)
+            arm_features=pd.Series(features_by_row(catalogue, kept, names), frame.index, object)
         )
     return frame.reset_index(drop=True)
 
@@ -147,12 +147,20 @@ def by_name(context: Any, names: Sequence[Any]) -> Any:
     return {name: row for name, row in zip(names, context, strict=False) if row is not None}
 
 
-def changed_features(catalogue: Catalogue, events: list[int], names: Sequence[Any]) -> list[Any]:
-    """Return, for each of some decisions, the arms' features that are new since the one before, or None."""
-    cells: list[Any] = [None] * len(events)
+def features_by_row(catalogue: Catalogue, records: list[DecisionRecord], names: Sequence[Any]) -> list[Any]:
+    """Return the features of each decision's arm, and of those that are new since the decision before.
+
+    The first kind keeps a row right when others are left out.
+    """
+    events, changes = [each.number // ROWS for each in records], dict[int, dict[int, Any]]()
     for code, versions in catalogue.versions.items():
         for number, features in versions:
-            if (row := bisect(events, number)) < len(events):
-                cells[row] = cells[row] or {}
-                cells[row][names[code]] = features
+            changes.setdefault(bisect(events, number), {})[code] = features
+    cells, current = list[Any](), dict[int, dict[Any, Any]]()
+    for row, each in enumerate(records):
+        if changed := changes.get(row):
+            current |= {code: {names[code]: features} for code, features in changed.items()}
+            cells.append({names[code]: one for code, one in changed.items()} | current.get(each.arm, {}))
+        else:
+            cells.append(current.get(each.arm))
     return cells

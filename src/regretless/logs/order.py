@@ -1,0 +1,43 @@
+"""The order in which a log's decisions were made, as far as the log tells."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regretless.logs.data import LogData
+
+FEWEST_SORTED = 20
+"""Fewer rewards than this can be in order by accident."""
+SHUFFLE_SEED = 0x5EED_0DE2
+
+
+def is_monotone(steps: NDArray[Any]) -> bool:
+    """Tell whether steps all go one way."""
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def as_made(log: LogData) -> LogData:
+    """Return a row for each decision, by time. Those of one time are shuffled if their order means nothing.
+
+    A rule that forgets, or that fits a curve as it goes, is misled if all the successes come first.
+    """
+    in_order = log.in_order if log.in_order is not None or log.trials is None else False
+    log = log.by_decision()
+    times = np.zeros(len(log)) if log.time is None else log.time
+    if in_order or (in_order is None and not is_sorted_by_reward(log, times)):
+        rows = np.arange(len(log))
+    else:
+        rows = np.random.default_rng(SHUFFLE_SEED).permutation(len(log))
+    rows = rows[times[rows].argsort(kind="stable")]
+    return log if (np.diff(rows) > 0).all() else log.take(rows)
+
+
+def is_sorted_by_reward(log: LogData, times: NDArray[Any]) -> bool:
+    """Tell whether each arm's rewards at each time only ever rise, or only ever fall."""
+    rows = np.lexsort((log.arm, times))
+    arm, times = log.arm[rows], times[rows]
+    steps = np.diff(log.reward[rows])[(arm[1:] == arm[:-1]) & (times[1:] == times[:-1])]
+    return len(steps) >= FEWEST_SORTED and bool(steps.any()) and is_monotone(steps)
