@@ -32,7 +32,7 @@ EDGES = [
     0.285,
 ]
 HEAD = """
-from scipy.special import erf, expit, gammaln, log_softmax, logit, logsumexp, ndtr, ndtri, softmax, xlogy
+from scipy.special import erf, expit, gammaln, log_softmax, logit, logsumexp, ndtr, ndtri, rel_entr, softmax, xlogy
 from scipy.stats import norm
 def put(out, at, value):
     cells = np.ravel(np.asarray(value))
@@ -55,14 +55,14 @@ ON_ANY_NUMBERS = """
     np.digitize(x, [-1, 0, 2.5]); np.digitize(x, np.array([2.5, 0, -1]), right=True); np.concatenate([x, k]); np.append(k, x[0]); np.delete(x, k[0] % 5); np.delete(x, [0, 3])
     np.hstack([x, 1]); np.vstack([x, k]); np.stack([x, k]); np.flip(x); np.roll(x, k[0]); np.tile(k, 2); np.repeat(k, 2); np.take(x, k % 5); np.reshape(x[1:], (2, -1)).T; x.reshape(-1, 1) + k
     np.min(x > 0); (k * 2**60 + 1).argmax(); (k * 2**60 - k[::-1]).argmin(); (x > 0) @ (k > 0); (x > 0)[0] + (k > 0)[0]; ~(x[0] > 0); max(x); min(k); sum(x > 0); x[0].item()
-    expit(x); logit(x); xlogy(k, x); erf(x); ndtr(x); ndtri(x); softmax(x); logsumexp(x); norm.cdf(x); norm.sf(x, 1, k); norm.pdf(x); norm.ppf(x)
+    expit(x); logit(x); xlogy(k, x); rel_entr(x, x[::-1]); rel_entr(abs(k), x); erf(x); ndtr(x); ndtri(x); softmax(x); logsumexp(x); norm.cdf(x); norm.sf(x, 1, k); norm.pdf(x); norm.ppf(x)
 """
 ON_ORDINARY_NUMBERS = """
     np.zeros(3); np.ones((2, 2), int); np.full(2, x[0]); np.empty(0); np.zeros_like(k); np.full_like(k, 2.7); np.array([x[0], 1]); np.asarray((1, 2)); np.copy(x); np.eye(2); np.full((2, 5), x)
     np.arange(5); np.arange(0.1, 1, 0.3); np.linspace(x[0], k[0], 4); np.linspace(0, 1, len(x), endpoint=False); np.linspace(2, 3, 1); np.bincount(k % 3, minlength=3)
     np.quantile(x, 0.3); np.quantile(k, [0, 0.5, 0.9, 1]); np.percentile(x, 75); np.average(x, weights=abs(k) + 1); log_softmax(x); gammaln(abs(x) + 1); ndtri(expit(20 * x))
     m @ m; np.dot(m, x[:3]); np.trace(m); np.linalg.det(m); np.linalg.slogdet(-m)[0]; np.linalg.slogdet(m)[1]; np.linalg.det(np.ones((2, 2))); np.linalg.norm(m, axis=1); np.linalg.norm(x, 1)
-    np.linalg.solve(m, x[:3]); np.linalg.inv(m); np.linalg.cholesky(m @ m.T); softmax(m, axis=1); logsumexp(m, axis=0); np.cumsum(m, axis=1); np.concatenate([m, m], axis=1)
+    np.linalg.solve(m, x[:3]); np.linalg.inv(m); np.linalg.inv(np.stack([m, m @ m.T])); np.linalg.cholesky(m @ m.T); softmax(m, axis=1); logsumexp(m, axis=0); np.cumsum(m, axis=1); np.concatenate([m, m], axis=1)
     m[k[:2] % 3, k[2:4] % 3]; m[k[0] % 3, k % 3]; m[:, [2, 0]]; m[m > 1]; m[m[:, 0] > 0]; m[:, x[:3] > 0].sum(axis=1); np.nonzero(m > 1)[1]; m[k[:2, None] % 3, k[2:] % 3]; m[None, [0, 1], ..., 1]
     sorted(x); sorted(k, reverse=True)[:2]; sorted(range(5), key=lambda a: -k[a]); [a for _, a in sorted(zip(k, range(5)))]; max(enumerate(k), key=lambda p: p[1]); max((c, -a) for a, c in enumerate(k))
     max(x[0], x[1], key=abs); max(range(5), key=x.__getitem__); min((c for c in x if c > 1), default=9); next((a for a in range(5) if x[a] > 1), -1); list(k).count(k[0]); x.tolist()[1]

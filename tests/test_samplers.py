@@ -124,7 +124,16 @@ def test_a_shape_that_is_nan_gives_nan_and_not_endless_retries():
 @pytest.mark.parametrize("target", WIDTHS)
 @pytest.mark.parametrize(
     "call",
-    ["gamma(x)", "beta(x, 1)", "integers(int(x))", "poisson(x)", "binomial(3, x)", "choice(2, p=[x, 1 - x])"],
+    [
+        "gamma(x)",
+        "beta(x, 1)",
+        "integers(int(x))",
+        "poisson(x)",
+        "binomial(3, x)",
+        "geometric(x)",
+        "multinomial(3, [x, 1])[0]",
+        "choice(2, p=[x, 1 - x])",
+    ],
 )
 def test_a_senseless_argument_is_refused(call, target):
     with pytest.raises(ValueError, match=f"rng.{call.partition('(')[0]} needs"):
@@ -164,6 +173,11 @@ def test_the_generators_names_have_their_distributions(call, expected):
         ("permutation(3)[0]", [1 / 3] * 3),
         ("binomial(5, 0.3)", stats.binom(5, 0.3).pmf(range(6))),
         ("binomial(100, 0.02)", stats.binom(100, 0.02).pmf(range(30))),
+        ("geometric(0.4)", stats.geom(0.4).pmf(range(50))),
+        ("geometric(1.0)", [0, 1]),
+        ("multinomial(6, [0.2, 0, 0.5, 0.3])[2]", stats.binom(6, 0.5).pmf(range(7))),
+        ("multinomial(6, [0.2, 0, 0.5, 0.3])[3]", stats.binom(6, 0.3).pmf(range(7))),
+        ("multinomial(3, [1.0, 0, 0]).sum()", [0, 0, 0, 1]),
         ("poisson(2.5)", stats.poisson(2.5).pmf(range(30))),
     ],
     ids=lambda each: each if isinstance(each, str) else "",

@@ -87,9 +87,9 @@ class Settings(AssignedOnce, metaclass=SuggestsSettings):
         return f"{type(self).__name__}({', '.join(given)})"
 
 
-def is_ours(cls: type) -> bool:
-    """Tell whether a class is defined in this package."""
-    return cls.__module__.startswith("regretless.")
+def is_ours(defined: object) -> bool:
+    """Tell whether a class or a function is defined in this package."""
+    return defined.__module__.startswith("regretless.")
 
 
 def is_declared_dataclass(cls: type) -> bool:

@@ -16,6 +16,10 @@ from regretless.base.fields import Real
 from regretless.base.settings import Settings
 
 MOST_PARTS = 64
+UNKNOWN_OFFERS = (
+    "masks have barred some actions, and those of continuous states are not remembered; action_values has "
+    "every action, so take the highest of those on offer"
+)
 End = Annotated[float, Real(-math.inf, math.inf)]
 
 
@@ -116,7 +120,9 @@ class Space:
     def point(self, name: str, state: Any) -> list[float]:
         """Check one state, and return its parts. An interval's may lie outside it."""
         try:
-            values = np.asarray(state, float).ravel().tolist() if not isinstance(state, str) else []
+            # In a tuple of Gymnasium's, an interval's part is an array.
+            flat = np.hstack(state) if type(state) is tuple and np.ndarray in map(type, state) else state
+            values = np.asarray(flat, float).ravel().tolist() if not isinstance(state, str) else []
         except (TypeError, ValueError):
             values = []
         if len(values) != len(self.parts):
@@ -136,7 +142,10 @@ class Space:
             raise InputError(f"states must be a list of states, got {checks.shown(states)}; put it in [ ]")
         rows: Any = states
         if hasattr(rows, "columns"):
-            rows = (rows[self.names] if set(self.names) <= set(rows.columns) else rows).to_numpy()
+            # A trace has state_reward for a part called reward.
+            others = set(rows.columns) - set(self.names)
+            names = [f"state_{name}" if f"state_{name}" in others else name for name in self.names]
+            rows = (rows[names] if set(names) <= set(rows.columns) else rows).to_numpy()
         return np.array([point_of(each) for each in rows], float).reshape(-1, len(self.parts))
 
 

@@ -45,6 +45,10 @@ INSTEAD = {
     **dict.fromkeys(["brentq", "bisect", "newton", "minimize_scalar"], "write the bisection as a loop"),
     **dict.fromkeys(["pop", "remove", "insert", "extend"], "use np.delete, np.append or a comprehension"),
     **{f"nan{each}": f"use np.{each}(x[~np.isnan(x)])" for each in ("max", "min", "sum", "mean")},
+    **dict.fromkeys(
+        ["cdf", "sf", "pdf", "pmf", "ppf", "isf", "rvs"],
+        "of SciPy's distributions, only norm's cdf, sf, pdf and ppf do, and draws come from rng",
+    ),
     "unique": "use np.bincount, or np.sort",
     "dict": "keep what the rule learns in tables, declared in tables()",
     "set": "keep a flag for each arm in a table, declared in tables()",

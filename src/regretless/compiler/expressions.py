@@ -14,10 +14,10 @@ from typing import Any
 from regretless.compiler import barred
 from regretless.compiler.arithmetic import logical_not
 from regretless.compiler.arrays import Array, Formula, forced
-from regretless.compiler.calls import Method, call, imported, overload_of, present, usable
+from regretless.compiler.calls import Method, call, imported, name_of, overload_of, present, usable
 from regretless.compiler.control import branch, fail_if
 from regretless.compiler.conversions import with_origin
-from regretless.compiler.errors import HiddenMistakeError, UnsupportedError
+from regretless.compiler.errors import CertainError, HiddenMistakeError, UnsupportedError
 from regretless.compiler.exactness import exactly, fractional_power
 from regretless.compiler.ir import PYTHON, Value, code
 from regretless.compiler.lists import new_list
@@ -50,6 +50,12 @@ WHOLE_WEIGHTS = (
     "with features, a whole table stands for its weights, which a state cannot index; take the state's row "
     "first, as in (memory.q[state] + memory.other[state]).max()"
 )
+COUNTING = {"len", "shape", "size", "enumerate", "argmax", "argmin", "argsort", "nonzero", "flatnonzero"}
+"""The functions whose results a rule would take for states, or for their number."""
+COUNTS_WEIGHTS = (
+    "with features, a whole table stands for its weights, so this would count weights and not states; change "
+    "all states at once, as in memory.z *= 0.9, and count actions with len(memory.q[state])"
+)
 
 
 @dataclass(eq=False)
@@ -69,11 +75,16 @@ class Scope:
         self.locals: set[str] = set()
         self.checked = True
         """Whether indices are checked."""
-        self.is_users = not function.__globals__.get("__name__", "").startswith("regretless.")
+        module = function.__globals__.get("__name__", "")
+        self.is_users = not module.startswith("regretless.")
+        self.knows_states = not module.startswith("regretless.compiler.")
+        """False in our versions of NumPy's and Python's functions."""
         self.named_within: list[str] = []
         """The names that `:=` assigns."""
         self.indexed_again: set[ast.AST] = set()
         """The likes of `table[state]` in `table[state][action]`."""
+        self.read_past_first: set[ast.AST] = set()
+        """The likes of `table.shape` in `table.shape[1]`."""
         self.divided: set[ast.AST] = set()
         """The operands of the divisions that have been met."""
         self.waiting: list[Any] = []
@@ -93,6 +104,8 @@ class Scope:
         """Call a function or an operator."""
         if not (self.is_users and overload_of(callee)):
             return call(callee, *operands, **keywords)
+        if name_of(callee) in COUNTING and any(map(holds_weights, (*getattr(callee, "args", ()), *operands))):
+            raise HiddenMistakeError(COUNTS_WEIGHTS)
         if barred.has_flags(list(keywords.values())):
             barred.screened(lambda *_: None, callee, list(keywords.values()))
         return barred.screened(functools.partial(exactly, callee, **keywords), callee, operands)
@@ -152,10 +165,21 @@ class Scope:
         if type(target) is ast.Name:
             self.names[target.id] = forced(value)
         elif isinstance(target, ast.Tuple | ast.List):
-            for each, part in zip(target.elts, self.unpacked(forced(value), len(target.elts)), strict=True):
-                self.bind(each, part)
+            for each, part in zip(target.elts, self.shared_out(forced(value), target.elts), strict=True):
+                self.bind(each.value if type(each) is ast.Starred else each, part)
         else:
             self.refuse(target)
+
+    def shared_out(self, value: Any, targets: list[ast.expr]) -> list[Any]:
+        """Return what each of several targets gets. One with a star gets a list of the rest."""
+        kinds = list(map(type, targets))
+        if ast.Starred not in kinds:
+            return self.unpacked(value, len(targets))
+        items, first = self.unpacked(value), kinds.index(ast.Starred)
+        if (end := first + len(items) - len(targets) + 1) < first:
+            raise CertainError(ValueError, f"expected at least {len(targets) - 1} values to unpack")
+        code.site = targets[first]
+        return [*items[:first], new_list(items[first:end]), *items[end:]]
 
     def Constant(self, node: ast.Constant) -> Any:
         return node.value
@@ -184,6 +208,13 @@ class Scope:
         if name.startswith("__") and not name.endswith("__"):
             name = f"_{self.function.__qualname__.split('.')[-2].lstrip('_')}{name}"
         value = attribute(owner := present(self.value(node.value)), name)
+        if (
+            self.is_users
+            and name in ("shape", "size")
+            and holds_weights(owner)
+            and node not in self.read_past_first
+        ):
+            raise HiddenMistakeError(COUNTS_WEIGHTS)
         return barred.attribute_read(owner, name, value) if self.is_users else value
 
     def NamedExpr(self, node: ast.NamedExpr) -> Any:
@@ -203,15 +234,17 @@ class Scope:
 
     def item(self, owner: Any, subscript: Any) -> Any:
         """Return `owner[subscript]`."""
-        if self.is_users and isinstance(owner, Array) and owner.holds_weights and not owner.is_by_state:
+        if self.is_users and holds_weights(owner) and not owner.is_by_state:
             raise HiddenMistakeError(WHOLE_WEIGHTS)
-        found = item(owner, subscript, checked=self.checked)
+        found = item(owner, subscript, checked=self.checked, knows_states=self.knows_states)
         return barred.cell_read(owner, subscript, found) if self.is_users else found
 
     def subscripted(self, node: ast.Subscript, earlier: Any = None) -> tuple[Any, Any]:
         """Evaluate what is indexed, and the index."""
         if not isinstance(node.slice, ast.Slice | ast.Tuple):
             self.indexed_again.add(node.value)
+        if isinstance(node.slice, ast.Constant) and node.slice.value:
+            self.read_past_first.add(node.value)
         owner, subscript = map(present, self.operands_after(earlier, [node.value, node.slice]))
         return owner, tuple(map(present, subscript)) if type(subscript) is tuple else subscript
 
@@ -329,6 +362,11 @@ class Scope:
 
     def GeneratorExp(self, node: ast.GeneratorExp) -> Iterator:
         return Iterator(self.generated(node))
+
+
+def holds_weights(value: Any) -> bool:
+    """Tell whether a value is an array whose first axis runs over features."""
+    return isinstance(value, Array) and value.holds_weights
 
 
 def is_negated(node: ast.expr) -> bool:

@@ -14,6 +14,8 @@ from regretless.compiler.errors import MistakeError, UnsupportedError
 from regretless.compiler.library import arrays, linalg, statistics
 from regretless.compiler.statements import inline
 
+SPECIAL = "softmax log_softmax logsumexp expit logit xlogy rel_entr erf gammaln ndtr ndtri"
+
 
 def inlined(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """Compile a call. Arguments that we lack are no mistake, so plain Python may take them."""
@@ -34,18 +36,7 @@ for _module, _original, _names in (
         overload(getattr(_original, _name))(functools.partial(inlined, getattr(_module, _name)))
 overload(np.add.at)(functools.partial(inlined, arrays.add_at))
 
-for _name in (
-    "softmax",
-    "log_softmax",
-    "logsumexp",
-    "expit",
-    "logit",
-    "xlogy",
-    "erf",
-    "gammaln",
-    "ndtr",
-    "ndtri",
-):
+for _name in SPECIAL.split():
     BY_NAME[f"scipy.special:{_name}"] = functools.partial(inlined, getattr(statistics, _name))
 for _name in ("cdf", "sf", "pdf", "ppf"):
     BY_NAME[f"scipy.stats:norm.{_name}"] = functools.partial(inlined, getattr(statistics, f"normal_{_name}"))

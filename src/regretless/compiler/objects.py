@@ -95,10 +95,10 @@ def is_known(subscript: Any) -> bool:
     return not any(isinstance(part, Value | Array) for part in parts)
 
 
-def item(owner: Any, subscript: Any, *, checked: bool) -> Any:
-    """Return `owner[subscript]`."""
+def item(owner: Any, subscript: Any, *, checked: bool, knows_states: bool = True) -> Any:
+    """Return `owner[subscript]`. To code that knows nothing of states, a table with features is weights."""
     if isinstance(owner, Array):
-        if owner.is_by_state:
+        if owner.is_by_state and knows_states:
             return as_read(owner, owner.get_by_state(subscript, checked=checked))  # type: ignore[attr-defined]
         if owner.is_list and not (is_number(subscript) or type(subscript) is slice):
             raise CertainError(
@@ -125,13 +125,13 @@ def item(owner: Any, subscript: Any, *, checked: bool) -> Any:
     return new_list(found) if type(subscript) is slice and isinstance(found, list) else found
 
 
-def put_item(owner: Any, subscript: Any, value: Any, *, checked: bool) -> None:
+def put_item(owner: Any, subscript: Any, value: Any, *, checked: bool, knows_states: bool = True) -> None:
     """Carry out `owner[subscript] = value`."""
     if is_list(owner):
         if not is_number(subscript):
             raise UnsupportedError("a list is assigned to one item at a time; make it an array with np.array")
         require_room_for(owner, value)
-    if isinstance(owner, Array) and owner.is_by_state:
+    if isinstance(owner, Array) and owner.is_by_state and knows_states:
         owner.set_by_state(subscript, value, checked=checked)  # type: ignore[attr-defined]
     elif isinstance(owner, Array):
         set_item(owner, subscript, value, checked=checked)

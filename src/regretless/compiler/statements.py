@@ -142,7 +142,8 @@ class Frame(Scope):
 
     def put_item(self, owner: Any, subscript: Any, value: Any) -> None:
         """Carry out `owner[subscript] = value`."""
-        put_item(owner, subscript, self.storable(owner, subscript, value), checked=self.checked)
+        value = self.storable(owner, subscript, value)
+        put_item(owner, subscript, value, checked=self.checked, knows_states=self.knows_states)
 
     def set_attribute(self, owner: Any, name: str, value: Any) -> None:
         """Carry out `owner.name = value`."""

@@ -76,7 +76,7 @@ class Estimates:
             self._read = functools.partial(read_batch, reading)
 
     def at(self, points: Floats, offered: NDArray[np.bool_], time: int) -> tuple[Floats, Floats]:
-        """Return the values of some states, and their scores, which are -inf where not on offer."""
+        """Return some states' values, which are 0 with no action on offer, and their scores, or -inf."""
         reading, values, scores = self._reading, np.empty(len(points)), np.empty(offered.shape)
         for first in range(0, len(points), BATCH):
             rows, count = slice(first, first + BATCH), min(BATCH, len(points) - first)
@@ -85,4 +85,4 @@ class Estimates:
                 reading.points[:count], reading.offered[:count] = points[rows], offered[rows]
                 self._read()
                 values[rows], scores[rows] = reading.values[:count], reading.scores[:count]
-        return values, np.where(offered, scores, -np.inf)
+        return np.where(offered.any(axis=1), values, 0.0), np.where(offered, scores, -np.inf)

@@ -15,7 +15,7 @@ from regretless.base.checks import Floats
 from regretless.base.errors import InputError
 from regretless.base.seeds import Seed, Seeder, integer_seed
 from regretless.base.settings import spelled
-from regretless.base.spaces import Space, checked_mask
+from regretless.base.spaces import UNKNOWN_OFFERS, Space, checked_mask
 from regretless.engine.episode_job import default_limit
 from regretless.engine.estimates import Estimates
 from regretless.engine.jobs import require_can_plan, require_instance
@@ -127,6 +127,8 @@ class TabularAgent(Guarded):
             rule, Surroundings(space, count, actions, continuing), ENDLESS if continuing else limit
         )
         self._legal = legal = np.ones((count or 1, actions), np.int32)
+        self._hides_offers = np.zeros((), bool)
+        """Whether a mask has barred an action in a continuous state."""
         menus: Counts | RecentStates
         if count is None:
             held.cells()  # to refuse a rule that cannot take features
@@ -205,6 +207,7 @@ class TabularAgent(Guarded):
 
     def values(self, states: Any = None) -> Floats:
         """Return the learned value of each state, or of each in a list. Continuous states need the list."""
+        self._require_known_offers()
         return self._read(states)[0]
 
     def action_values(self, states: Any = None) -> Floats:
@@ -213,7 +216,12 @@ class TabularAgent(Guarded):
 
     def policy(self, states: Any = None) -> NDArray[np.int64]:
         """Return each state's greedy action, the first among equals."""
+        self._require_known_offers()
         return np.asarray(self.action_values(states).argmax(axis=1))
+
+    def _require_known_offers(self) -> None:
+        if self._hides_offers:
+            raise InputError(UNKNOWN_OFFERS)
 
     def _point(self, name: str, state: Any) -> list[float]:
         return self._space.point(name, digits(state, self.states) if self._is_gymnasiums else state)
@@ -229,6 +237,8 @@ class TabularAgent(Guarded):
         """Hand the kernel a state, and its mask."""
         if self._count is None:
             self._kernel.point[:], self._legal[0] = known, 1 if offered is None else offered
+            if offered is not None and not offered.all():
+                self._hides_offers[()] = True
             return
         self._now[cell] = known
         if offered is not None:
@@ -260,7 +270,7 @@ class TabularAgent(Guarded):
         kernel, menus = self._kernel, self._kernel.menus
         cells = {"now": kernel.now, "rng": kernel.rng.state, "legal": self._legal, "point": kernel.point}
         if isinstance(menus, RecentStates):
-            ring = ("features", "parts", "legal", "newest")
+            ring, cells["hides_offers"] = ("features", "parts", "legal", "newest"), self._hides_offers
             cells |= {f"recent.{name}": getattr(menus, name) for name in ring}
         return cells | {f"memory.{name}": table for name, table in tables_of(self._storage.memory).items()}
 

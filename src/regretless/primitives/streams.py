@@ -211,6 +211,28 @@ class Stream:
 
         return for_each(draw, n, p, size=size)
 
+    def multinomial(self, n: int, pvals: ArrayLike) -> Table:
+        """Count each outcome of n tries. As in NumPy, the last has whatever chance the others leave."""
+        chances = np.array(pvals, float)
+        if not (np.all(chances >= 0) and np.sum(chances[:-1]) <= 1 + 1e-12):
+            raise ValueError("rng.multinomial needs chances of 0 or more that sum to 1")
+        counts, left = np.zeros(len(chances), int), 1.0
+        for outcome in range(len(chances) - 1):
+            counts[outcome] = self.binomial(n, chances[outcome] / left if chances[outcome] < left else 1.0)
+            n, left = n - counts[outcome], left - chances[outcome]
+        counts[-1] = n
+        return counts
+
+    def geometric(self, p: ArrayLike, size: Size | None = None) -> Number:
+        """Count the tries up to and including the first success."""
+
+        def draw(p: Number) -> Number:
+            if not 0 < p <= 1:
+                raise ValueError("rng.geometric needs a chance above 0, and at most 1")
+            return 1 + int(self.exponential() / -np.log1p(-p)) if p < 1 else 1
+
+        return for_each(draw, p, size=size)
+
     @overload
     def choice(self, a: int, size: None = None, replace: bool = True, p: ArrayLike | None = None) -> int: ...
     @overload

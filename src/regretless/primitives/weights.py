@@ -38,6 +38,9 @@ class WeightTable(np.ndarray[Any, Any]):
         out = {"out": weights(options["out"])} if "out" in options else {}
         return getattr(ufunc, method)(*weights(operands), **options | out)
 
+    def __iter__(self) -> Any:
+        return iter(np.asarray(self))
+
     def is_by_state(self, first: Any) -> bool:
         """Tell whether an index begins with a state."""
         if self.basis is None or first is Ellipsis or (isinstance(first, slice) and first == slice(None)):

@@ -207,9 +207,12 @@ class Comparison:
             return "this loaded result lacks its code"
         if job.is_stepped_in_python:
             return "its environment may have changed since"
-        if any(fingerprints.users_parts(job)) and self._fingerprint != self._fingerprint_now():
+        if any(fingerprints.users_parts(job)) and self._has_code_changed():
             return "its code, or a variable that the code reads, has changed since"
         return ""
+
+    def _has_code_changed(self) -> bool:
+        return self._fingerprint != self._fingerprint_now()
 
     def _fingerprint_now(self) -> str:
         return fingerprints.fingerprint(entry.job for entry in self._entries.values())

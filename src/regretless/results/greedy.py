@@ -13,7 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 from regretless.base import checks
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
+from regretless.base.seeds import Seeder
 from regretless.base.spaces import Space, checked_mask
+from regretless.engine.estimates import Estimates
+from regretless.engine.representation import Representation
+from regretless.primitives.records import tables_of
 from regretless.problems.mdp.model import MDP
 from regretless.results.encoding import is_runnable
 from regretless.rules.tabular.base import TabularRule
@@ -21,6 +25,46 @@ from regretless.rules.tabular.q_learning import QLearning
 
 Reader: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 """Takes a row of parts for each of some states, and returns their values and scores."""
+
+
+@dataclass(frozen=True, eq=False)
+class NumberedReader:
+    """Looks states up in what was recorded of them all."""
+
+    problem: Any
+    values: Floats
+    scores: Floats
+
+    def __call__(self, points: Floats) -> tuple[Floats, Floats]:
+        numbers = numbers_of(self.problem, points)
+        return self.values[numbers], self.scores[numbers]
+
+
+@dataclass(frozen=True, eq=False)
+class ContinuousReader:
+    """Has a rule read the tables that it had at some time."""
+
+    problem: Any
+    rule: TabularRule
+    limit: int
+    time: int
+    tables: dict[str, Any]
+
+    def __call__(self, points: Floats) -> tuple[Floats, Floats]:
+        return self.estimates.at(points, offered_in(self.problem, points), self.time)
+
+    @functools.cached_property
+    def estimates(self) -> Estimates:
+        """The compiled reader."""
+        held = Representation(self.rule, self.problem, self.limit)
+        storage = held.storage(1, None)
+        storage.reset(Seeder.allocate(0).start(0).rule)  # for the tables that were not kept
+        for name in self.tables.keys() & held.tables.keys():
+            tables_of(storage.memory)[name][...] = self.tables[name]
+        return Estimates(held, storage)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.problem, self.rule, self.limit, self.time, self.tables)
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +79,8 @@ class GreedyPolicy:
     text: str
 
     def __call__(self, observation: Any, mask: ArrayLike | None = None) -> int:
+        if mask is None and hides_offers(self.problem):
+            raise InputError(f'{self.problem.name} bars some actions; give mask=info["action_mask"]')
         scores = self.read(np.array([point_of(self.problem, observation)]))[1][0]
         if mask is not None:
             scores = np.where(checked_mask(mask, self.problem.actions), scores, -np.inf)
@@ -68,9 +114,19 @@ def numbers_of(problem: Any, points: Floats) -> NDArray[np.int64]:
     return points[:, 0].astype(int) if isinstance(problem, MDP) else problem.space.numbers_of(points)
 
 
+def hides_offers(problem: Any) -> bool:
+    """Tell whether a problem bars actions in continuous states, and can say which only as it is played."""
+    return getattr(problem, "hides_offers", False)
+
+
+def bars_actions(problem: Any) -> bool:
+    """Tell whether a problem's own code says which actions a state offers."""
+    return getattr(problem, "bars_actions", False)
+
+
 def offered_in(problem: Any, points: Floats) -> NDArray[np.bool_]:
     """Return the actions that some continuous states offer."""
-    if not getattr(problem, "bars_actions", False):
+    if not bars_actions(problem):
         return np.ones((len(points), problem.actions), bool)
     if not is_runnable(problem):
         raise InputError(

@@ -12,17 +12,24 @@ from numpy.typing import NDArray
 
 from regretless.base.checks import Floats
 from regretless.base.errors import InputError
-from regretless.base.seeds import Seeder
+from regretless.base.spaces import UNKNOWN_OFFERS
 from regretless.engine.blocks import Recording
 from regretless.engine.episode_job import EpisodeJob
-from regretless.engine.estimates import Estimates
-from regretless.engine.representation import Representation
-from regretless.primitives.records import tables_of
 from regretless.problems.mdp.model import MDP
 from regretless.results.base import Result
 from regretless.results.encoding import predicts
-from regretless.results.greedy import GreedyPolicy, Reader, numbers_of, offered_in, points_of, reader_of
+from regretless.results.greedy import (
+    ContinuousReader,
+    GreedyPolicy,
+    NumberedReader,
+    Reader,
+    bars_actions,
+    hides_offers,
+    points_of,
+    reader_of,
+)
 from regretless.results.ranking import RunValues
+from regretless.results.state_facts import reads_as_built_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +48,7 @@ class LearnedTables(Result):
         self, rule: str | None = None, run: int | None = None, *, states: Any = None
     ) -> NDArray[np.float64]:
         """Return each state's learned value; 0 where there is no legal action."""
+        self._require_known_offers()
         return self._read(rule, run, states)[0]
 
     def action_values(
@@ -53,6 +61,7 @@ class LearnedTables(Result):
         self, rule: str | None = None, run: int | None = None, *, states: Any = None
     ) -> NDArray[np.int64]:
         """Return each state's greedy action, the first among equals; -1 where there is none."""
+        self._require_known_offers()
         return greedy(self._read(rule, run, states)[1])
 
     def greedy_policy(self, rule: str | None = None, run: int | None = None) -> GreedyPolicy:
@@ -144,17 +153,20 @@ class LearnedTables(Result):
         return self._values_in(recorded), self._scores_in(recorded)
 
     def _reader(self, label: str, run: int | None) -> Reader:
-        problem, job = self.problem, self._entries[label].job
-        if problem.states is not None:
-            values, scores = self._read(label, run, None)
-            return lambda points: (values[numbers := numbers_of(problem, points)], scores[numbers])
-        held = Representation(reader_of(job.rule), problem, job.limit)  # type: ignore[attr-defined]
-        storage, recorded = held.storage(1, None), self._recorded_tables(label, run)
-        storage.reset(Seeder.allocate(0).start(0).rule)  # for the tables that were not kept
-        for name in recorded.keys() & held.tables.keys():
-            tables_of(storage.memory)[name][...] = recorded[name]
-        estimates = Estimates(held, storage)
-        return lambda points: estimates.at(points, offered_in(problem, points), job.length)
+        job: Any = self._entries[label].job
+        if self.problem.states is not None:
+            return NumberedReader(self.problem, *self._read(label, run, None))
+        rule = reader_of(job.rule)
+        if (bars_actions(self.problem) or not reads_as_built_in(rule)) and self._has_code_changed():
+            raise InputError(
+                f"your code reads the continuous states of {label}, and it, or a variable that it reads, has "
+                "changed since the runs; make that variable a setting, or read them right after simulating"
+            )
+        return ContinuousReader(self.problem, rule, job.limit, job.length, self._recorded_tables(label, run))
+
+    def _require_known_offers(self) -> None:
+        if hides_offers(self.problem):
+            raise InputError(f"{UNKNOWN_OFFERS}, or give a mask to greedy_policy()")
 
     def _recorded_tables(self, label: str, run: int | None) -> dict[str, Any]:
         job: Any = self._entries[label].job

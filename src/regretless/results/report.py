@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import LogFormatter
 
+from regretless.base.errors import InputError
 from regretless.base.settings import Settings
 from regretless.problems.environments.compiled import CompiledEnvironment
 from regretless.problems.frozen_array import FrozenArray
@@ -37,8 +38,20 @@ def usual_plots(subject: Any) -> dict[str, dict[str, Any]]:
     varied = [name for name in curves if any(varies(result, name) for result in (first, *others))]
     problems = [result.problem for result in (first, *others)]
     maze = ["maze"] if all(isinstance(problem, Maze) for problem in problems) else []
-    values = ["values"] if all(getattr(problem, "states", 0) is None for problem in problems) else []
+    values = ["values"] if all(map(has_continuous_values, (first, *others))) else []
     return sweeps | {f"{name}.png": {"measure": name} for name in [*maze, *varied, *values] or curves[:1]}
+
+
+def has_continuous_values(result: Any) -> bool:
+    """Tell whether a result's states are continuous, and it can still give their values."""
+    if getattr(result.problem, "states", 0) is not None:
+        return False
+    try:
+        for label in result.rules:
+            result.values(label, states=[])
+    except InputError:
+        return False
+    return True
 
 
 def varies(result: Measurements, measure: str) -> bool:

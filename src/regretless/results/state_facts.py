@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regretless.base.memory import TableSpec
+from regretless.base.settings import is_ours
 from regretless.base.spaces import Part, Space
 from regretless.problems.environments.compiled import CompiledEnvironment, layout_of
 from regretless.problems.frozen_array import FrozenArray
@@ -15,13 +16,14 @@ from regretless.rules.approximation.features import Features
 from regretless.rules.tabular.base import TabularRule
 
 ENVIRONMENT_FACTS = ("name", "states", "actions", "time_limit", "continuing", "legal", "bars_actions")
+STEPPED_FACTS = ("first_action", "hides_offers")
 READERS = ("current_q", "score", "value")
 
 
 def state_facts(value: Any) -> dict[str, Any]:
     """Return the facts of a problem or a rule, as plain values."""
     if isinstance(value, CompiledEnvironment | SteppedEnvironment):
-        names = ENVIRONMENT_FACTS if isinstance(value, CompiledEnvironment) else ("first_action",)
+        names = ENVIRONMENT_FACTS if isinstance(value, CompiledEnvironment) else STEPPED_FACTS
         parts = {"parts": value.space.parts, "is_tuple": value.space.is_tuple}
         return {name: getattr(value, name) for name in names} | parts
     if not isinstance(value, TabularRule) or value.is_built_in():
@@ -32,6 +34,11 @@ def state_facts(value: Any) -> dict[str, Any]:
         "kept": {name: (spec.axes, spec.dtype is float) for name, spec in kept.items()},
         "reads_q": all(getattr(type(value), name) is getattr(TabularRule, name) for name in READERS),
     }
+
+
+def reads_as_built_in(rule: TabularRule) -> bool:
+    """Tell whether a rule reads its tables with none of the user's code."""
+    return all(is_ours(getattr(type(rule), name)) for name in READERS)
 
 
 class StateFacts:

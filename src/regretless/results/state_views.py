@@ -125,6 +125,7 @@ class StateViews(LearnedTables):
 
     def _choices(self, label: str, run: int | None, *, states: Any) -> NDArray[np.int64]:
         """Return the greedy actions, with -1 where the best tie, as they do where nothing was learned."""
+        self._require_known_offers()
         scores = self.action_values(label, run, states=states)
         is_clear = (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) == 1
         return np.where(is_clear, scores.argmax(axis=1), -1)

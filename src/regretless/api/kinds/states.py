@@ -112,15 +112,14 @@ class ProblemsWithStates(Kind):
         score, parts = job.rule.score_name, shown_parts(job.problem)
         values = dict(zip(EPISODE_COLUMNS, rows.T, strict=False))
         befores, afters = np.hsplit(rows[:, len(EPISODE_COLUMNS) :], 2)
-        columns = {}
+        columns, taken = {}, {*values, score, *(f"next_{part.name}" for part in parts)} - {"state"}
         for name, column in values.items():
             is_handle = name.endswith("state") and job.problem.states is None
             if (score or not name.startswith("score")) and not is_handle:
                 columns[name.replace("score", score)] = column.astype(DTYPES.get(name, float))
             if name.endswith("state"):
                 for part, each in zip(parts, (befores if name == "state" else afters).T, strict=True):
-                    is_taken = part.name in {*values, score} - {"state"}
-                    label = name.removesuffix("state") + ("state_" if is_taken else "") + part.name
+                    label = name.removesuffix("state") + ("state_" if part.name in taken else "") + part.name
                     columns[label] = each.astype(int if part.is_count else float)
         return pd.DataFrame(columns, copy=False)
 

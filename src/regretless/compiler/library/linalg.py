@@ -43,8 +43,13 @@ def solve(a: Any, b: Any) -> Any:
 
 
 def inv(a: Any) -> Any:
-    """Invert a matrix."""
-    return solve(a, np.eye(len(a)))
+    """Invert a matrix, or each of a stack of them."""
+    if np.ndim(a) != 3:
+        return solve(a, np.eye(len(a)))
+    inverses = np.array(a, float)
+    for number in range(len(inverses)):
+        inverses[number] = solve(inverses[number], np.eye(inverses.shape[1]))
+    return inverses
 
 
 def factors(a: Any) -> Any:

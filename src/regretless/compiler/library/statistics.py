@@ -77,6 +77,17 @@ def xlogy(x: Any, y: Any) -> Any:
     return where(np.equal(x, 0) & np.equal(y, y), 0.0, np.multiply(x, np.log(y)))
 
 
+def rel_entr(x: Any, y: Any) -> Any:
+    """Return x·ln(x/y), a term of the Kullback-Leibler divergence."""
+
+    def one(x: Any, y: Any) -> Any:
+        if x > 0 and y > 0:
+            return x * (np.log1p((x - y) / y) if 0.5 < x / y < 2 else np.log(x) - np.log(y))
+        return np.nan if np.isnan(x) or np.isnan(y) else 0.0 if x == 0 and y >= 0 else np.inf
+
+    return for_each(one, x, y)
+
+
 def erf(x: Any) -> Any:
     """Return the error function."""
     return for_each(math.erf, x)

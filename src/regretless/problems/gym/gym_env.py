@@ -60,6 +60,8 @@ class SteppedEnvironment:
         self.takes_seed = any(each.name == "seed" or each.kind is each.VAR_KEYWORD for each in parameters)
         self.legal = np.ones((self.states, self.actions), bool) if self.states else None
         """The actions that each state offered when it was last seen."""
+        self.hides_offers = False
+        """Whether a mask has barred an action in a continuous state. No record of that can be kept."""
 
     @property
     def coordinates(self) -> NDArray[np.int64]:
@@ -149,6 +151,8 @@ class SteppedEnvironment:
             )
         if self.legal is not None:
             self.legal[state] = mask
+        elif not mask.all():
+            self.hides_offers = True
         return state, mask
 
     def __repr__(self) -> str:
