@@ -34,6 +34,7 @@ EDGES = [
 HEAD = """
 from scipy.special import erf, expit, gammaln, log_softmax, logit, logsumexp, ndtr, ndtri, rel_entr, softmax, xlogy
 from scipy.stats import norm
+from scipy import linalg
 def put(out, at, value):
     cells = np.ravel(np.asarray(value))
     out[at] = len(cells)
@@ -63,6 +64,9 @@ ON_ORDINARY_NUMBERS = """
     np.quantile(x, 0.3); np.quantile(k, [0, 0.5, 0.9, 1]); np.percentile(x, 75); np.average(x, weights=abs(k) + 1); log_softmax(x); gammaln(abs(x) + 1); ndtri(expit(20 * x))
     m @ m; np.dot(m, x[:3]); np.trace(m); np.linalg.det(m); np.linalg.slogdet(-m)[0]; np.linalg.slogdet(m)[1]; np.linalg.det(np.ones((2, 2))); np.linalg.norm(m, axis=1); np.linalg.norm(x, 1)
     np.linalg.solve(m, x[:3]); np.linalg.inv(m); np.linalg.inv(np.stack([m, m @ m.T])); np.linalg.cholesky(m @ m.T); softmax(m, axis=1); logsumexp(m, axis=0); np.cumsum(m, axis=1); np.concatenate([m, m], axis=1)
+    x[:3] @ np.stack([m, m.T]); np.stack([m, m.T]) @ np.stack([x[:3], k[:3]])[..., None]; m[:2] @ np.stack([m, m.T]); np.einsum("i,kij,j->k", x[:3], np.stack([m, m * m]), k[:3])
+    np.einsum("kj, ji", m, m[:, :2]); np.einsum("ii", m); np.einsum("ij->j", m); np.einsum("i,j->ji", k, k[:2]); np.einsum("i,i->", x, k); np.einsum("ii,i->i", m, k[:3])
+    linalg.cholesky(m @ m.T); linalg.cho_solve(linalg.cho_factor(m @ m.T), x[:3]); linalg.cho_solve((m, True), m.T); linalg.solve_triangular(m, x[:3]); linalg.solve_triangular(m, m.T, lower=True); linalg.solve(m, k[:3]); linalg.inv(m); linalg.det(m)
     m[k[:2] % 3, k[2:4] % 3]; m[k[0] % 3, k % 3]; m[:, [2, 0]]; m[m > 1]; m[m[:, 0] > 0]; m[:, x[:3] > 0].sum(axis=1); np.nonzero(m > 1)[1]; m[k[:2, None] % 3, k[2:] % 3]; m[None, [0, 1], ..., 1]
     sorted(x); sorted(k, reverse=True)[:2]; sorted(range(5), key=lambda a: -k[a]); [a for _, a in sorted(zip(k, range(5)))]; max(enumerate(k), key=lambda p: p[1]); max((c, -a) for a, c in enumerate(k))
     max(x[0], x[1], key=abs); max(range(5), key=x.__getitem__); min((c for c in x if c > 1), default=9); next((a for a in range(5) if x[a] > 1), -1); list(k).count(k[0]); x.tolist()[1]

@@ -39,7 +39,7 @@ BY_NAME: dict[str, Callable[..., Any]] = {}
 INSTEAD = {
     "print": "to watch a run, use rl.trace(problem, rule), which plays it as plain Python",
     **dict.fromkeys(["partition", "argpartition", "nlargest", "nsmallest"], "use np.sort or np.argsort"),
-    **dict.fromkeys(["einsum", "tensordot", "inner", "kron"], "use @, np.outer and np.sum"),
+    **dict.fromkeys(["tensordot", "inner", "kron"], "use @, np.outer or np.einsum"),
     **dict.fromkeys(["pinv", "lstsq"], "use np.linalg.solve or np.linalg.inv"),
     **dict.fromkeys(["map", "filter", "vectorize", "apply_along_axis"], "use a comprehension"),
     **dict.fromkeys(["brentq", "bisect", "newton", "minimize_scalar"], "write the bisection as a loop"),

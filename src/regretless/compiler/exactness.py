@@ -72,7 +72,7 @@ def require_wide(callee: Any, operands: Sequence[Any]) -> None:
         if is_type and callee is not isinstance and is_narrow_type(each):
             raise UnsupportedError(NARROW_TYPE)
     numbers = [each for each in operands if isinstance(each, Value | Array)]
-    computes = callee in ELEMENTWISE or name_of(callee) in ("matmul", "dot", "array", "copy")
+    computes = callee in ELEMENTWISE or name_of(callee) in ("matmul", "dot", "einsum", "array", "copy")
     if numbers and all(map(is_narrow, numbers)) and computes and callee not in COMPARISONS:
         raise UnsupportedError(NARROW_TYPE)
 
@@ -81,7 +81,7 @@ def is_narrow_type(dtype: Any) -> bool:
     """Tell whether a value names a type of number other than bool, int64 and float64."""
     try:
         return np.dtype(dtype).kind in "iufc" and np.dtype(dtype) not in (np.int64, np.float64)
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):  # NumPy parses text with commas as a record
         return False
 
 

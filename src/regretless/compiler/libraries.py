@@ -38,5 +38,8 @@ overload(np.add.at)(functools.partial(inlined, arrays.add_at))
 
 for _name in SPECIAL.split():
     BY_NAME[f"scipy.special:{_name}"] = functools.partial(inlined, getattr(statistics, _name))
+for _name in ("solve", "inv", "det", "cho_factor", "cho_solve", "solve_triangular"):
+    BY_NAME[f"scipy.linalg:{_name}"] = functools.partial(inlined, getattr(linalg, _name))
+BY_NAME["scipy.linalg:cholesky"] = functools.partial(inlined, linalg.triangular_factor)
 for _name in ("cdf", "sf", "pdf", "ppf"):
     BY_NAME[f"scipy.stats:norm.{_name}"] = functools.partial(inlined, getattr(statistics, f"normal_{_name}"))

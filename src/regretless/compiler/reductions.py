@@ -32,6 +32,7 @@ from regretless.compiler.errors import CertainError, HiddenMistakeError, Unsuppo
 from regretless.compiler.indexing import as_array, flattened, mapped, offered, viewed
 from regretless.compiler.ir import BOOL, FLOAT, FLOATS, LEAST
 from regretless.compiler.leaders import leader_of
+from regretless.compiler.library import linalg
 from regretless.compiler.objects import METHODS
 from regretless.primitives import numbers
 from regretless.primitives.barred import BarredActionError
@@ -197,12 +198,23 @@ overload(np.count_nonzero)(
 overload(numbers.total)(lambda array: call(routines.total, plain(array), 0.0))
 
 
-@overload(operator.matmul, np.matmul, np.dot)
+@overload(operator.matmul, np.matmul)
+def matmul(left: Any, right: Any) -> Any:
+    """Return left @ right, where the right may be a stack of matrices."""
+    left, right = (forced(as_array(each)) for each in (left, right))
+    is_stacked = isinstance(left, Array) and isinstance(right, Array) and len(right.shape) > 2
+    if not is_stacked or left.legal or right.legal or cell_type(left) == cell_type(right) == BOOL:
+        return matrix_product(left, right)
+    require_same_shape(left.shape[-1:], right.shape[-2:-1])
+    return call(linalg.stacked_product, left, right)
+
+
+@overload(np.dot)
 def matrix_product(left: Any, right: Any) -> Any:
     """Return left @ right. The right must be a vector or a matrix."""
     left, right = (forced(as_array(each)) for each in (left, right))
     if not (isinstance(left, Array) and isinstance(right, Array) and len(right.shape) <= 2):
-        raise UnsupportedError("@ takes an array, and then a vector or a matrix; multiply numbers with *")
+        raise UnsupportedError("this takes an array, and then a vector or a matrix; use * or np.einsum")
     require_same_shape(left.shape[-1:], right.shape[:1])
     if left.legal or right.legal:
         if len(left.shape) + len(right.shape) > 2:

@@ -10,6 +10,7 @@ import numpy as np
 # Importing these registers their overloads.
 from regretless.compiler import (  # noqa: F401
     constructors,
+    einsum,
     engine_primitives,
     libraries,
     python_builtins,
