@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
 
-from regretless.compiler import barred
+from regretless.compiler import barred, weights
 from regretless.compiler.arithmetic import logical_not
 from regretless.compiler.arrays import Array, Formula, forced
 from regretless.compiler.calls import Method, call, imported, name_of, overload_of, present, usable
 from regretless.compiler.control import branch, fail_if
 from regretless.compiler.conversions import with_origin
-from regretless.compiler.errors import CertainError, HiddenMistakeError, UnsupportedError
+from regretless.compiler.errors import CertainError, UnsupportedError
 from regretless.compiler.exactness import exactly, fractional_power
 from regretless.compiler.ir import PYTHON, Value, code
 from regretless.compiler.lists import new_list
@@ -46,16 +46,6 @@ INSTEAD: dict[type, str] = {
     **dict.fromkeys([ast.Import, ast.ImportFrom], "import at the top of the file"),
     ast.Match: "match does not compile; use if and elif",
 }
-WHOLE_WEIGHTS = (
-    "with features, a whole table stands for its weights, which a state cannot index; take the state's row "
-    "first, as in (memory.q[state] + memory.other[state]).max()"
-)
-COUNTING = {"len", "shape", "size", "enumerate", "argmax", "argmin", "argsort", "nonzero", "flatnonzero"}
-"""The functions whose results a rule would take for states, or for their number."""
-COUNTS_WEIGHTS = (
-    "with features, a whole table stands for its weights, so this would count weights and not states; change "
-    "all states at once, as in memory.z *= 0.9, and count actions with len(memory.q[state])"
-)
 
 
 @dataclass(eq=False)
@@ -104,8 +94,7 @@ class Scope:
         """Call a function or an operator."""
         if not (self.is_users and overload_of(callee)):
             return call(callee, *operands, **keywords)
-        if name_of(callee) in COUNTING and any(map(holds_weights, (*getattr(callee, "args", ()), *operands))):
-            raise HiddenMistakeError(COUNTS_WEIGHTS)
+        weights.require_uncounted(name_of(callee), *getattr(callee, "args", ()), *operands)
         if barred.has_flags(list(keywords.values())):
             barred.screened(lambda *_: None, callee, list(keywords.values()))
         return barred.screened(functools.partial(exactly, callee, **keywords), callee, operands)
@@ -208,13 +197,8 @@ class Scope:
         if name.startswith("__") and not name.endswith("__"):
             name = f"_{self.function.__qualname__.split('.')[-2].lstrip('_')}{name}"
         value = attribute(owner := present(self.value(node.value)), name)
-        if (
-            self.is_users
-            and name in ("shape", "size")
-            and holds_weights(owner)
-            and node not in self.read_past_first
-        ):
-            raise HiddenMistakeError(COUNTS_WEIGHTS)
+        if self.is_users and name in ("shape", "size") and node not in self.read_past_first:
+            weights.require_uncounted(name, owner)
         return barred.attribute_read(owner, name, value) if self.is_users else value
 
     def NamedExpr(self, node: ast.NamedExpr) -> Any:
@@ -234,8 +218,8 @@ class Scope:
 
     def item(self, owner: Any, subscript: Any) -> Any:
         """Return `owner[subscript]`."""
-        if self.is_users and holds_weights(owner) and not owner.is_by_state:
-            raise HiddenMistakeError(WHOLE_WEIGHTS)
+        if self.is_users:
+            weights.require_indexable(owner)
         found = item(owner, subscript, checked=self.checked, knows_states=self.knows_states)
         return barred.cell_read(owner, subscript, found) if self.is_users else found
 
@@ -362,11 +346,6 @@ class Scope:
 
     def GeneratorExp(self, node: ast.GeneratorExp) -> Iterator:
         return Iterator(self.generated(node))
-
-
-def holds_weights(value: Any) -> bool:
-    """Tell whether a value is an array whose first axis runs over features."""
-    return isinstance(value, Array) and value.holds_weights
 
 
 def is_negated(node: ast.expr) -> bool:

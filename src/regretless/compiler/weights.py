@@ -13,7 +13,7 @@ from regretless.compiler.buffers import Buffer
 from regretless.compiler.calls import call, overload
 from regretless.compiler.control import lane_by_lane
 from regretless.compiler.conversions import is_number, type_of
-from regretless.compiler.errors import CertainError
+from regretless.compiler.errors import CertainError, HiddenMistakeError
 from regretless.compiler.indexing import mapped, position
 from regretless.compiler.ir import FLOATS, code
 from regretless.compiler.objects import attribute
@@ -23,6 +23,16 @@ from regretless.primitives import weights
 from regretless.primitives.records import Memory
 
 LONGEST_KEPT_ROW = 16
+WHOLE_WEIGHTS = (
+    "with features, a whole table stands for its weights, which a state cannot index; take the state's row "
+    "first, as in (memory.q[state] + memory.other[state]).max()"
+)
+COUNTING = {"len", "shape", "size", "enumerate", "argmax", "argmin", "argsort", "nonzero", "flatnonzero"}
+"""The functions whose results a rule would take for states, or for their number."""
+COUNTS_WEIGHTS = (
+    "with features, a whole table stands for its weights, so this would count weights and not states; change "
+    "all states at once, as in memory.z *= 0.9, and count actions with len(memory.q[state])"
+)
 
 
 @overload(weights.approximated)
@@ -188,3 +198,20 @@ def split(subscript: Any) -> tuple[Any, Index]:
     if not is_number(first) or type_of(first) in FLOATS:
         raise CertainError(IndexError, weights.ONE_STATE)
     return first, tuple(rest)
+
+
+def holds_weights(value: Any) -> bool:
+    """Tell whether a value is an array whose first axis runs over features."""
+    return isinstance(value, Array) and value.holds_weights
+
+
+def require_indexable(owner: Any) -> None:
+    """Refuse a user's index into weights that no state can index."""
+    if holds_weights(owner) and not owner.is_by_state:
+        raise HiddenMistakeError(WHOLE_WEIGHTS)
+
+
+def require_uncounted(function: str, *operands: Any) -> None:
+    """Refuse a user's call that would count weights as if they were states."""
+    if function in COUNTING and any(map(holds_weights, operands)):
+        raise HiddenMistakeError(COUNTS_WEIGHTS)
