@@ -81,6 +81,18 @@ def test_a_result_does_not_follow_a_changed_global(monkeypatch):
     assert result.policy(states=[(0, 0.2)]) == [1]
 
 
+class Bounded(rl.QLearning):
+    def score(self, memory, state, action):
+        return min(memory.q[state, action], 10 * LIMIT)
+
+
+def test_a_greedy_policy_keeps_the_globals_that_its_rule_read(monkeypatch):
+    rule = Bounded(step_size=0.2, discount=0, epsilon=0.5)
+    policy = rl.simulate(CLIMB, rule, episodes=100, runs=2, rng=0).greedy_policy()
+    monkeypatch.setitem(globals(), "LIMIT", 0.01)
+    assert policy((0, 0.005)) == 1
+
+
 def test_a_loaded_result_that_lacks_its_code_has_a_report(tmp_path):
     climbed().save(tmp_path / "climb.zip")
     rl.load(tmp_path / "climb.zip").report(tmp_path / "report.html")

@@ -40,31 +40,25 @@ class NumberedReader:
         return self.values[numbers], self.scores[numbers]
 
 
-@dataclass(frozen=True, eq=False)
 class ContinuousReader:
-    """Has a rule read the tables that it had at some time."""
+    """Has a rule read its tables as of some time. It compiles at once, before a global can change."""
 
-    problem: Any
-    rule: TabularRule
-    limit: int
-    time: int
-    tables: dict[str, Any]
+    def __init__(
+        self, problem: Any, rule: TabularRule, limit: int, time: int, tables: dict[str, Any]
+    ) -> None:
+        self.problem, self.time, self.arguments = problem, time, (problem, rule, limit, time, tables)
+        held = Representation(rule, problem, limit)
+        storage = held.storage(1, None)
+        storage.reset(Seeder.allocate(0).start(0).rule)  # for the tables that were not kept
+        for name in tables.keys() & held.tables.keys():
+            tables_of(storage.memory)[name][...] = tables[name]
+        self.estimates = Estimates(held, storage)
 
     def __call__(self, points: Floats) -> tuple[Floats, Floats]:
         return self.estimates.at(points, offered_in(self.problem, points), self.time)
 
-    @functools.cached_property
-    def estimates(self) -> Estimates:
-        """The compiled reader."""
-        held = Representation(self.rule, self.problem, self.limit)
-        storage = held.storage(1, None)
-        storage.reset(Seeder.allocate(0).start(0).rule)  # for the tables that were not kept
-        for name in self.tables.keys() & held.tables.keys():
-            tables_of(storage.memory)[name][...] = self.tables[name]
-        return Estimates(held, storage)
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.problem, self.rule, self.limit, self.time, self.tables)
+        return type(self), self.arguments
 
 
 @dataclass(frozen=True, repr=False)
