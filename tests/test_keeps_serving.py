@@ -237,6 +237,26 @@ def test_ctrl_c_or_a_refusal_between_slates_loses_nothing():
     assert_memory_matches_log(agent)
 
 
+@pytest.mark.parametrize("with_updates", [False, True])
+@pytest.mark.parametrize("rule", [rl.LinUCB(), rl.LinearThompson(), rl.SquareCB()], ids=str)
+def test_a_refusal_changes_nothing_in_a_large_model(rule, with_updates):
+    def served(refusing):
+        agent, rng, rows = rl.Agent(rule, 3, rng=0, keep=60), np.random.default_rng(0), np.zeros((2, 100))
+        for visit in range(40):
+            made = agent.decide(context=rng.normal(size=100))
+            if with_updates and visit > 10:
+                agent.update(visit % 3, 1.0, rng.normal(size=100))
+            rows[:] = rng.normal(size=rows.shape)  # the caller reuses its array
+            agent.report_many([made.id, *agent.decide_many(rows).id], rng.random(3))
+            rows[:] = 0
+            if refusing and visit % 7 == 6:
+                with pytest.raises(rl.InputError):
+                    agent.report("no such id", 1)
+        return agent.decisions().arm.tolist(), agent.weights().to_numpy().tolist()
+
+    assert served(refusing=True) == served(refusing=False)
+
+
 def test_a_worker_serves_while_it_compiles_for_anothers_category(tmp_path, monkeypatch):
     agent, other = (rl.DurableAgent(tmp_path / "a.db", rl.LinUCB(), 2, rng=0) for _ in range(2))
     other.update(0, 1, {"town": "Rome"})

@@ -134,6 +134,7 @@ class Agent(Experiment):
         with (session := self._session).lock:
             is_new = self._fast.tables is not session.state.tables
             if is_new and isinstance(session, MemorySession) and not session.state.tables.slots:
+                session.allow_fast_path()
                 self._fast = FastPath(session)
 
     def select_many(

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 MOST_REDONE = 32
+MOST_CELLS_COPIED = 20_000
+"""A larger memory takes too long to copy for every call."""
 
 
 class MemorySession(Session):
@@ -40,10 +42,11 @@ class MemorySession(Session):
         self.state, self.store, self.keep, self.seeded, self.pruned = state, store, keep, seeded, pruned
         self.seen, state.undoable = Position(store.last, 0), True
         self._events: list[Event] = []
-        """Those since the state's last copy. A slate's model is large, so one copy serves several calls:
+        """Those since the state's last copy. Where the memory is large, one copy serves several calls:
         a call that fails goes back to it, and these are applied again."""
         self._must_keep = False
         """Whether this call has changed the state in a way that is not to be redone."""
+        self._has_fast_path = False
         super().__init__()
 
     def _attempt(self, call: Callable[[], T], *, writing: bool, latest: bool) -> T:
@@ -51,10 +54,7 @@ class MemorySession(Session):
         try:
             with self.store.transaction(writing=writing):
                 result = call()
-            if (
-                not (self.state.tables.slots and self.state.config.is_trusted and len(events) < MOST_REDONE)
-                or self._must_keep
-            ):
+            if not self._can_share_copy():
                 self._keep()
         except BaseException:
             self.store.close()
@@ -68,6 +68,17 @@ class MemorySession(Session):
             self.seen = Position(self.store.last, 0)
             raise
         return result
+
+    def _can_share_copy(self) -> bool:
+        tables = self.state.tables
+        if not (tables.slots or (tables.bound.size > MOST_CELLS_COPIED and not self._has_fast_path)):
+            return False
+        return tables.config.is_trusted and len(self._events) < MOST_REDONE and not self._must_keep
+
+    def allow_fast_path(self) -> None:
+        """Prepare for changes that have no events, which going back to an earlier copy would lose."""
+        self._has_fast_path = True
+        self._keep()
 
     def _keep(self) -> None:
         self._events, self._must_keep = [], False
