@@ -42,6 +42,32 @@ def test_a_warm_start_goes_by_times_or_by_a_declared_order():
     assert declared.estimates().estimate.tolist() == pytest.approx([0, 0])
 
 
+class OwnRule(rl.EpsilonGreedy):
+    pass
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *(rl.EpsilonGreedy(0.1, step_size=0.5), rl.DiscountedUCB(), rl.SlidingWindowThompson()),
+        *(rl.CusumUCB(), rl.TsallisINF(), rl.LinUCB(discount=0.9), OwnRule(0.1)),
+    ],
+    ids=str,
+)
+def test_a_rule_that_follows_change_asks_whether_rising_rewards_were_sorted(rule):
+    agent, frame = rl.Agent(rule, ["a", "b"]), clicks(200).drop(columns="time").sort_values("reward")
+    with pytest.raises(rl.InputError, match=r"in_order=False .* in_order=True"):
+        agent.warm_start(rl.read_log(frame, context=["x"]))
+    assert not agent.estimates().pulls.any()
+
+
+@pytest.mark.parametrize(("in_order", "expected"), [(True, 1), (False, 0.5)])
+def test_the_user_says_whether_rising_rewards_were_sorted(in_order, expected):
+    frame = pd.DataFrame({"arm": ["a", "b"] * 4000, "reward": [0] * 4000 + [1] * 4000})
+    agent = warmed(rl.EpsilonGreedy(0.1, step_size=0.004), frame, in_order=in_order)
+    assert agent.estimates().estimate.tolist() == pytest.approx([expected] * 2, abs=0.07)
+
+
 @pytest.mark.parametrize("in_order", [None, True])
 def test_a_warm_start_mixes_the_successes_and_failures_of_counts(in_order):
     counts = pd.DataFrame({"arm": ["a", "b"], "visitors": [5000, 3001], "reward": [1500, 300]})

@@ -13,6 +13,9 @@ from regretless.live.contexts import contexts_in
 from regretless.live.session import Session
 from regretless.live.state import AgentState
 from regretless.live.updating import batch
+from regretless.rules.bandit.cusum_ucb import CusumUCB
+from regretless.rules.bandit.importance import ImportanceRule
+from regretless.rules.base import BanditRule
 from regretless.store.records import Event
 
 
@@ -23,11 +26,17 @@ def warm_start(session: Session, log: Any) -> None:
 
     if not isinstance(log, LogData):
         raise InputError(f"log must be what read_log returns, got {type(log).__name__}; read it with that")
-    log = as_made(log)
+    log = as_made(log, order_matters=may_follow_change(session.state.config.rule))
     if log.arm_features:
         session.read(lambda: require_learnable(session.state, log))
         take_arms(session, log)
     session.write(lambda: session.apply(warm_event(session.state, log)))
+
+
+def may_follow_change(rule: BanditRule) -> bool:
+    """Tell whether a rule may allow for rewards that change. One of the user's own may."""
+    forgets = any(getattr(rule, name, None) is not None for name in ("step_size", "discount", "window"))
+    return forgets or isinstance(rule, CusumUCB | ImportanceRule) or not rule.is_built_in()
 
 
 def require_learnable(state: AgentState, log: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from regretless.base.errors import InputError
 from regretless.logs.data import LogData
 
 FEWEST_SORTED = 20
@@ -19,16 +20,23 @@ def is_monotone(steps: NDArray[Any]) -> bool:
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def as_made(log: LogData) -> LogData:
+def as_made(log: LogData, *, order_matters: bool) -> LogData:
     """Return a row for each decision, by time. Those of one time are shuffled if their order means nothing.
 
-    A rule that forgets, or that fits a curve as it goes, is misled if all the successes come first.
+    Even a rule that takes rewards to be steady is misled if all the successes come first, since it fits as
+    it goes. Where `order_matters`, only the user knows whether such rows were sorted or the rewards changed.
     """
     in_order = log.in_order if log.in_order is not None or log.trials is None else False
     log = log.by_decision()
     times = np.zeros(len(log)) if log.time is None else log.time
     if in_order or (in_order is None and not is_sorted_by_reward(log, times)):
         rows = np.arange(len(log))
+    elif in_order is None and order_matters:
+        raise InputError(
+            "each arm's rewards only rise or only fall along the log, and this rule may count later ones for "
+            "more; give read_log in_order=False if the rows were sorted, or in_order=True if they are in the "
+            "order of the decisions"
+        )
     else:
         rows = np.random.default_rng(SHUFFLE_SEED).permutation(len(log))
     rows = rows[times[rows].argsort(kind="stable")]
