@@ -106,6 +106,22 @@ def test_some_functions(line, values):
         np.testing.assert_allclose(results(function, target, values), plain, 1e-12, 1e-14, err_msg=target)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(f"{name}(np.diag(x * x + 1))" for name in ("inv", "det", "cholesky")),
+        *(f"{name}(np.eye(5), x)" for name in ("solve", "solve_triangular")),
+        "cho_solve((np.eye(5), True), x)",
+    ],
+)
+@pytest.mark.parametrize("target", ["python", "lanes", "scalar"])
+def test_scipy_refuses_what_is_not_finite(call, target):
+    function = defined(f"{HEAD}    at = put(out, at, linalg.{call})\n", "function")
+    for wild in (np.nan, np.inf):
+        with pytest.raises(ValueError, match="infs or NaNs"):
+            results(function, target, [1.0, wild])
+
+
 def test_every_function_that_the_manual_lists_is_tried():
     page = (Path(__file__).parent.parent / "docs" / "own-rules.md").read_text(encoding="utf-8")
     rows = re.findall(r"(?m)^\| (?:making|rearranging|each cell|whole arrays|matrices|SciPy).*", page)

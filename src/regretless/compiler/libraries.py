@@ -11,7 +11,7 @@ import numpy as np
 from regretless.compiler.arrays import forced
 from regretless.compiler.calls import BY_NAME, overload
 from regretless.compiler.errors import MistakeError, UnsupportedError
-from regretless.compiler.library import arrays, linalg, statistics
+from regretless.compiler.library import arrays, linalg, scipy_linalg, statistics
 from regretless.compiler.statements import inline
 
 SPECIAL = "softmax log_softmax logsumexp expit logit xlogy rel_entr erf gammaln ndtr ndtri"
@@ -38,8 +38,7 @@ overload(np.add.at)(functools.partial(inlined, arrays.add_at))
 
 for _name in SPECIAL.split():
     BY_NAME[f"scipy.special:{_name}"] = functools.partial(inlined, getattr(statistics, _name))
-for _name in ("solve", "inv", "det", "cho_factor", "cho_solve", "solve_triangular"):
-    BY_NAME[f"scipy.linalg:{_name}"] = functools.partial(inlined, getattr(linalg, _name))
-BY_NAME["scipy.linalg:cholesky"] = functools.partial(inlined, linalg.triangular_factor)
+for _name in ("solve", "inv", "det", "cholesky", "cho_factor", "cho_solve", "solve_triangular"):
+    BY_NAME[f"scipy.linalg:{_name}"] = functools.partial(inlined, getattr(scipy_linalg, _name))
 for _name in ("cdf", "sf", "pdf", "ppf"):
     BY_NAME[f"scipy.stats:norm.{_name}"] = functools.partial(inlined, getattr(statistics, f"normal_{_name}"))

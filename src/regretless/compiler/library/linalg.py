@@ -1,4 +1,4 @@
-"""The functions of `numpy.linalg` and `scipy.linalg`."""
+"""The functions of `numpy.linalg`."""
 
 from typing import Any
 
@@ -102,36 +102,3 @@ def stacked_product(a: Any, b: Any) -> Any:
     if a.ndim == 1:
         return np.sum(a[:, None] * b, axis=-2)
     return np.sum(a[..., None] * b[..., None, :, :], axis=-2)
-
-
-def triangular_factor(a: Any, lower: bool = False) -> Any:
-    """Return SciPy's Cholesky factor, which by default is the upper one."""
-    return cholesky(a) if lower else cholesky(square(a).T).T
-
-
-def cho_factor(a: Any, lower: bool = False) -> Any:
-    """Return what `cho_solve` takes."""
-    return triangular_factor(a, lower), lower
-
-
-def solve_triangular(a: Any, b: Any, *, lower: bool = False) -> Any:
-    """Solve a @ x = b by substitution, reading only one triangle of a."""
-    matrix, x = square(a), np.array(b, float)
-    if len(x) != len(matrix):
-        raise ValueError("these arrays have different shapes")
-    for step in range(len(x)):
-        row = step if lower else len(x) - 1 - step
-        if matrix[row, row] == 0:
-            raise ValueError("the matrix is singular")
-        for known in range(step):
-            column = known if lower else len(x) - 1 - known
-            x[row] -= matrix[row, column] * x[column]
-        x[row] /= matrix[row, row]
-    return x
-
-
-def cho_solve(c_and_lower: Any, b: Any) -> Any:
-    """Solve a @ x = b, given the Cholesky factor of a."""
-    factor, is_lower = c_and_lower
-    lower = square(factor) if is_lower else square(factor).T
-    return solve_triangular(lower.T, solve_triangular(lower, b, lower=True))
