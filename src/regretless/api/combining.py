@@ -91,7 +91,7 @@ def joined(results: Sequence[Result]) -> Result:
     )
     result.rank_by = next((each.rank_by for each in results if each.rank_by), None)
     for each in results:
-        if each._fingerprint != each._fingerprint_now():
+        if each._has_code_changed():
             result._fingerprint = None
         if each.batches == shared:
             result._fresh_recordings |= each._fresh_recordings

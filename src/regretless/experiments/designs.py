@@ -57,9 +57,9 @@ def log_evidence(log: LogData, question: Question, looks: int = 1) -> Evidence:
         not faults,
         notes,
     )
-    if log.late is None or not (is_late := ~np.isnan(log.late[order])).any():
+    if log.late is None or not (is_late := ~np.isnan(late := log.late[order])).any():
         return evidence
-    with_late = rows._replace(reward=np.where(is_late, log.late[order], rows.reward))
+    with_late = rows._replace(reward=np.where(is_late, late, rows.reward))
     tally = Tally.empty().plus(with_late, len(log.arms))
     return allowing_for_late(evidence, tally, int(is_late.sum()), question)
 

@@ -71,9 +71,10 @@ class MemorySession(Session):
 
     def _can_share_copy(self) -> bool:
         tables = self.state.tables
-        if not (tables.slots or (tables.bound.size > MOST_CELLS_COPIED and not self._has_fast_path)):
+        if self._must_keep or len(self._events) >= MOST_REDONE or not tables.config.is_trusted:
             return False
-        return tables.config.is_trusted and len(self._events) < MOST_REDONE and not self._must_keep
+        # Tables with slots never have a fast path.
+        return bool(tables.slots) or (tables.bound.size > MOST_CELLS_COPIED and not self._has_fast_path)
 
     def allow_fast_path(self) -> None:
         """Prepare for changes that have no events, which going back to an earlier copy would lose."""

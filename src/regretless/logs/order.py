@@ -26,7 +26,7 @@ def as_made(log: LogData, *, order_matters: bool) -> LogData:
     Even a rule that takes rewards to be steady is misled if all the successes come first, since it fits as
     it goes. Where `order_matters`, only the user knows whether such rows were sorted or the rewards changed.
     """
-    in_order = log.in_order if log.in_order is not None or log.trials is None else False
+    in_order = False if log.in_order is None and log.trials is not None else log.in_order
     log = log.by_decision()
     times = np.zeros(len(log)) if log.time is None else log.time
     if in_order or (in_order is None and not is_sorted_by_reward(log, times)):

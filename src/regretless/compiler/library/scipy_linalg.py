@@ -8,8 +8,8 @@ from regretless.compiler.library import linalg
 
 
 def finite(a: Any) -> Any:
-    """Return a copy in floats, after the check that SciPy calls `check_finite`."""
-    cells = np.array(a, float)
+    """Return an array, after the check that SciPy calls `check_finite`."""
+    cells = np.asarray(a)
     if not np.isfinite(cells).all():
         raise ValueError("array must not contain infs or NaNs")
     return cells
@@ -57,11 +57,12 @@ def substituted(matrix: Any, x: Any, lower: bool) -> Any:
 
 def solve_triangular(a: Any, b: Any, *, lower: bool = False) -> Any:
     """Solve a @ x = b, where a is triangular."""
-    return substituted(linalg.square(finite(a)), finite(b), lower)
+    return substituted(linalg.square(finite(a)), np.array(finite(b), float), lower)
 
 
 def cho_solve(c_and_lower: Any, b: Any) -> Any:
     """Solve a @ x = b, given the Cholesky factor of a."""
     factor, is_lower = linalg.square(finite(c_and_lower[0])), c_and_lower[1]
     lower = factor if is_lower else factor.T
-    return substituted(lower.T, substituted(lower, finite(b), lower=True), lower=False)
+    halfway = substituted(lower, np.array(finite(b), float), lower=True)
+    return substituted(lower.T, halfway, lower=False)
